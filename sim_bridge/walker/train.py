@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any, SupportsFloat
 
+import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import SAC
@@ -19,6 +21,24 @@ TRAINING_SEED = 1_000_000
 VALIDATION_SEED = 2_000_000
 
 
+class _KeepMoving(gymnasium.Wrapper):
+    """For training only. With a fall costing 100, SAC learns to stand still and stays there."""
+
+    FALL_REWARD = -10.0
+    PATIENCE = 100
+
+    def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        self._stalled_steps = 0
+        return self.env.reset(**arguments)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        forward_speed = observation[2]
+        self._stalled_steps = 0 if forward_speed > 0.1 else self._stalled_steps + 1
+        truncated |= self._stalled_steps > self.PATIENCE
+        return observation, max(float(reward), self.FALL_REWARD), terminated, truncated, info
+
+
 def _validate(model: BaseAlgorithm, episodes: int) -> float:
     envs = make_vec_env(ENV_ID, n_envs=episodes, seed=VALIDATION_SEED)
     rewards, _ = evaluate_policy(model, envs, episodes, return_episode_rewards=True)
@@ -29,11 +49,11 @@ def train_walker(folder: Path, steps: int, seed: int, checkpoint_every: int = 20
     """Train or resume in `folder`. Returns the best stable-baselines3 checkpoint."""
     torch.set_num_threads(1)  # The layers are too small to gain from more.
     torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
-    # RL Baselines3 Zoo's walker settings on the default 256x256 network. One update for every two
-    # steps halves the cost of a step.
+    # Rates from RL Baselines3 Zoo, on the default 256x256 network. One update for every two steps
+    # halves the cost of a step, and three-step returns make up for it.
     model = SAC(
         "MlpPolicy",
-        make_vec_env(ENV_ID, n_envs=4),
+        make_vec_env(ENV_ID, n_envs=4, wrapper_class=_KeepMoving),
         learning_rate=7.3e-4,
         gamma=0.98,
         tau=0.02,
@@ -41,8 +61,9 @@ def train_walker(folder: Path, steps: int, seed: int, checkpoint_every: int = 20
         learning_starts=10_000,
         train_freq=32,
         gradient_steps=64,
-        use_sde=True,
-        policy_kwargs={"log_std_init": -3, "optimizer_kwargs": {"fused": True}},
+        n_steps=3,
+        ent_coef="auto_0.1",
+        policy_kwargs={"optimizer_kwargs": {"fused": True}},
         seed=TRAINING_SEED + seed,
         device="cpu",
     )

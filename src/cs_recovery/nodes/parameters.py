@@ -1,0 +1,69 @@
+"""Declares a `Settings` dataclass as a node's parameters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from rcl_interfaces.msg import (
+    FloatingPointRange,
+    IntegerRange,
+    ParameterDescriptor,
+    SetParametersResult,
+)
+from rclpy.exceptions import ParameterException
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+
+from cs_recovery.settings import Settings, Spec
+
+S = TypeVar("S", bound=Settings)
+
+
+def _describe(spec: Spec) -> ParameterDescriptor:
+    descriptor = ParameterDescriptor(
+        description=spec.description,
+        additional_constraints=spec.constraint,
+        read_only=not spec.live,
+        dynamic_typing=True,  # So that `dropout:=0` need not be written `0.0`.
+    )
+    if spec.bounds and isinstance(spec.default, float):
+        low, high = map(float, spec.bounds)
+        descriptor.floating_point_range = [FloatingPointRange(from_value=low, to_value=high)]
+    elif spec.bounds and isinstance(spec.default, int):
+        low, high = map(int, spec.bounds)
+        descriptor.integer_range = [IntegerRange(from_value=low, to_value=high)]
+    return descriptor
+
+
+def declare(node: Node, kind: type[S], on_change: Callable[[S], None] | None = None) -> S:
+    """Declare each setting as a parameter and return their values. Bad ones raise ValueError.
+
+    `on_change` receives the new settings when a live one is set, and may refuse them by raising
+    ValueError or OSError.
+    """
+    specs = kind.specs()
+    values = {}
+    for name, spec in specs.items():
+        default = (list(spec.default) or None) if spec.items else spec.default
+        try:
+            values[name] = node.declare_parameter(name, default, _describe(spec)).value
+        except ParameterException as error:
+            raise ValueError(f"{name} must be {spec.constraint}. {error}") from error
+    current = kind(**values)
+
+    def on_set(parameters: list[Parameter]) -> SetParametersResult:
+        nonlocal current
+        changes = {one.name: one.value for one in parameters if one.name in specs}
+        try:
+            changed = replace(current, **changes)
+            if on_change and changed != current:
+                on_change(changed)
+        except (ValueError, OSError) as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        current = changed
+        return SetParametersResult(successful=True)
+
+    node.add_on_set_parameters_callback(on_set)
+    return current

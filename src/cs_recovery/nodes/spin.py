@@ -1,0 +1,57 @@
+"""Runs nodes until one finishes or the process is told to stop."""
+
+from __future__ import annotations
+
+import gc
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+
+import rclpy
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+try:
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:  # Humble lacks it. It takes a fifth off a round trip.
+    from rclpy.executors import SingleThreadedExecutor as Executor
+
+
+class Finished(Exception):
+    """Raised from a callback by a node whose work is done."""
+
+
+def run(*factories: Callable[[], Node]) -> int:
+    """Make the nodes, spin them in this thread and destroy them. Returns the exit status."""
+    starting, stopping = True, False
+
+    def on_signal(*_: object) -> None:
+        nonlocal stopping
+        interrupt, stopping = starting and not stopping, True
+        if interrupt:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, on_signal)
+    signal.signal(signal.SIGTERM, on_signal)
+    with suppress(Finished, KeyboardInterrupt), ExitStack() as stack:
+        # rclpy's own handlers would shut the context down before a node could say a last word.
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        stack.callback(rclpy.try_shutdown)
+        nodes = []
+        try:
+            for factory in factories:
+                nodes.append(factory())
+                stack.callback(nodes[-1].destroy_node)
+        except (ValueError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2
+        starting = False
+        executor = Executor()
+        stack.callback(executor.shutdown)
+        for node in nodes:
+            executor.add_node(node)
+        gc.freeze()  # A full collection over numba's objects would stall a callback for 50 ms.
+        while not stopping:
+            executor.spin_once(timeout_sec=0.1)  # EventsExecutor.spin() runs nothing on the wheels.
+    return 0
