@@ -1,0 +1,49 @@
+"""What a recovery method is given, and what it gives back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+# These flags let loops vectorise, and keep the meaning of NaN and Inf.
+kernel = numba.njit(
+    cache=True,
+    nogil=True,
+    error_model="numpy",
+    fastmath={"reassoc", "contract", "arcp", "nsz"},
+)
+
+
+@dataclass(frozen=True)
+class DamagedFrame:
+    planes: Floats  # (channels, height, width); zero where not known.
+    known: Mask  # (height, width); at least one pixel is.
+    depth: bool
+    elapsed: float  # Seconds since the last frame that the method was shown.
+
+
+class Method(ABC):
+    """Estimates whole frames. `ImageRecovery` checks the input and keeps the promises."""
+
+    uses_gpu = False
+
+    def __init__(self, device: str, max_gap: float) -> None:
+        self.device = device
+        self.max_gap = max_gap
+
+    @abstractmethod
+    def estimate(self, frame: DamagedFrame) -> Floats | None:
+        """Return new planes, shaped like `frame.planes`, or None to fill nothing."""
+
+    def remember(self, frame: NDArray[np.generic], elapsed: float) -> None:  # noqa: B027
+        """Take note of a whole (height, width, channels) frame, at no more cost than a copy."""
+
+    def reset(self) -> None:  # noqa: B027
+        """Forget earlier frames."""

@@ -1,0 +1,63 @@
+"""Holds a depth estimate to real surfaces, so that no fill hides an obstacle."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cs_recovery.images.base import Floats, Mask, kernel
+
+# Readings that differ by more than this share of the nearer one are on different surfaces.
+SURFACE_TOLERANCE = 0.02
+
+_PIXEL = 1 << 32
+_NOWHERE = 1 << 60
+
+
+def _ordered(bits: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Map the bits of floats to integers in the same order, or back again."""
+    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+
+@kernel
+def _surrounding_range(
+    depth: NDArray[np.int32], arrived: Mask, reach: int
+) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """The least and greatest of the closest readings in the four quadrants around each pixel.
+
+    Beside a straight edge one quadrant lies wholly on the pixel's own surface, so it is among them.
+    """
+    height, width = depth.shape
+    nearest = np.full((height, width), 2**31 - 1, np.int32)
+    farthest = np.full((height, width), -(2**31), np.int32)
+    # A key is distance then depth, so the least key is the closest reading, the nearer on a tie.
+    keys = np.empty(width, np.int64)
+    for quadrant in range(4):
+        keys[:] = _NOWHERE
+        for row in range(height):
+            y = np.uint64(row if quadrant < 2 else height - 1 - row)
+            beside = diagonal = _NOWHERE
+            for column in range(width):
+                x = np.uint64(column if quadrant % 2 else width - 1 - column)
+                above = keys[x]
+                own = depth[y, x] + 2**31 + _NOWHERE * (1 - arrived[y, x])
+                beside = min(min(own, min(above, diagonal) + _PIXEL), beside + _PIXEL)
+                keys[x], diagonal = beside, above
+            for column in range(width):
+                reading = np.int32(keys[column] % _PIXEL - 2**31)
+                in_reach = keys[column] < (reach + 1) * _PIXEL
+                nearest[y, column] = min(nearest[y, column], reading if in_reach else 2**31 - 1)
+                farthest[y, column] = max(farthest[y, column], reading if in_reach else -(2**31))
+    return nearest, farthest
+
+
+def keep_to_surfaces(estimate: Floats, depth: Floats, arrived: Mask, reach: int) -> Floats:
+    """Bound `estimate` by the readings around it, or take the nearest where they span an edge.
+
+    All are (height, width). A pixel with no reading within `reach` pixels comes back as NaN.
+    """
+    bounds = _surrounding_range(_ordered(depth.view(np.int32)), arrived, reach)
+    nearest, farthest = (_ordered(bound).view(np.float32) for bound in bounds)
+    with np.errstate(invalid="ignore", over="ignore"):  # Inf is a reading.
+        one_surface = farthest - nearest < SURFACE_TOLERANCE * np.abs(nearest)
+    return np.maximum(nearest, np.minimum(estimate, np.where(one_surface, farthest, nearest)))

@@ -1,0 +1,197 @@
+"""`ImageRecovery`: runs a method on each frame and keeps the promises that hold for all of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from cs_recovery.images import pixels as px
+from cs_recovery.images.base import DamagedFrame, Floats, Mask
+from cs_recovery.images.depth import keep_to_surfaces
+from cs_recovery.images.devices import DEVICES
+from cs_recovery.images.holes import large_holes
+from cs_recovery.images.methods import METHODS
+
+DEFAULT_MAX_GAP = 1.0
+UNSTAMPED_FRAME_SECONDS = 1 / 30
+MAX_DEPTH_HOLE = 10
+MAX_PICTURE_HOLE = 128
+
+
+@dataclass(frozen=True)
+class RecoveredImage:
+    values: NDArray[Any]  # The frame's type and shape. Pixels that arrived are unchanged.
+    filled: Mask  # (height, width): lost, and now estimated.
+    missing: Mask  # (height, width): lost, and not estimated.
+
+
+class ImageRecovery:
+    """Fills the lost pixels of one camera's frames.
+
+    Args:
+        method: a name in `METHODS`.
+        device: "auto", "cpu" or "cuda". Only `lasso` runs on a GPU.
+        depth: True for depth, in which an integer 0 is missing and no fill blends two surfaces.
+            False for pictures. None fills one-channel uint16 and float frames, which could be
+            either, as safely as depth, but takes 0 for a value.
+        max_gap: seconds for which a pixel of an earlier frame may be used. None is 1.
+        max_hole: a wholly lost square with a longer side, in pixels, stays missing. None is 10 for
+            depth and 128 for pictures.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        device: str = "auto",
+        depth: bool | None = None,
+        max_gap: float | None = None,
+        max_hole: int | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise ValueError(f"There is no image method {method!r}. Choose from {list(METHODS)}.")
+        if device not in DEVICES:
+            raise ValueError(f"There is no device {device!r}. Choose from {list(DEVICES)}.")
+        if device == "cuda" and not METHODS[method].uses_gpu:
+            on_gpu = [name for name, entry in METHODS.items() if entry.uses_gpu]
+            raise ValueError(
+                f"Method {method!r} does not run on a CUDA GPU. Use device='cpu', or a method "
+                f"from {on_gpu}."
+            )
+        if depth not in (None, True, False):
+            raise ValueError(f"depth is {depth!r}. Give True, False or None.")
+        if max_gap is not None and not (isinstance(max_gap, Real) and max_gap >= 0):
+            raise ValueError(f"max_gap is {max_gap!r}. Give seconds, from 0 to math.inf.")
+        if max_hole is not None and not (isinstance(max_hole, Integral) and max_hole >= 1):
+            raise ValueError(f"max_hole is {max_hole!r}. Give a whole number of pixels, from 1.")
+        self.method = method
+        self.device = device
+        self.depth = depth
+        self.max_gap = DEFAULT_MAX_GAP if max_gap is None else float(max_gap)
+        self.max_hole = None if max_hole is None else min(int(max_hole), px.MAX_SIDE)
+        self._method = METHODS[method](device, self.max_gap)
+        self._layout: tuple[Any, ...] = ()
+        self.reset()
+
+    def reset(self) -> None:
+        """Start a new episode: forget the last frames, and keep what was learned of the scene."""
+        self._method.reset()
+        self._time: float | None = None
+        self._elapsed = 0.0
+        self._shown_range: Floats | None = None
+
+    def warm_up(self, shape: tuple[int, ...] = (48, 64), dtype: DTypeLike = np.uint8) -> None:
+        """Compile all that a frame of any shape and type needs. The history is untouched.
+
+        Giving the real shape and type also prepares the transforms of `lasso` for it.
+        """
+        pixels = px.checked_pixels(np.broadcast_to(np.ones((), dtype), shape))
+        missing = np.zeros(pixels.shape[:2], bool)
+        missing[::2, 1::2] = True
+        for depth, frame in ((False, pixels), (True, pixels[..., 0])):
+            rehearsal = ImageRecovery(self.method, self.device, depth)
+            for _ in range(2):
+                rehearsal.update(frame, missing)
+
+    def update(
+        self, frame: ArrayLike, missing: ArrayLike | None = None, t: float | None = None
+    ) -> RecoveredImage:
+        """Recover one frame.
+
+        Args:
+            frame: (height, width) or (height, width, 1 to 4 channels). NaN is missing.
+            missing: (height, width), True where a pixel was lost.
+            t: seconds. A step back starts a new episode. Without it, frames are 1/30 s apart.
+        """
+        frame = np.asarray(frame)
+        pixels = px.checked_pixels(frame)
+        masked = px.checked_mask(missing, pixels)
+        depth = self._is_depth(pixels)
+        self._advance(pixels, t)
+
+        lost_values = masked[..., None]
+        if pixels.dtype.kind == "f":
+            lost_values = lost_values | np.isnan(pixels)
+        elif self.depth:
+            lost_values = lost_values | (pixels == 0)
+        lost = px.any_channel(lost_values)
+        values = pixels.copy()
+        if not lost.any():
+            self._pass_through(pixels, depth)
+            return RecoveredImage(values.reshape(frame.shape), lost, lost.copy())
+
+        max_hole = self.max_hole or (MAX_DEPTH_HOLE if depth else MAX_PICTURE_HOLE)
+        estimate = self._estimate(pixels, ~lost, depth, max_hole)
+        unfilled = lost if estimate is None else large_holes(lost, max_hole)
+        blank = np.array(np.nan if pixels.dtype.kind == "f" else 0, pixels.dtype)
+        fills = np.broadcast_to(blank, (pixels.shape[2], *lost.shape))
+        if estimate is not None:
+            if unfilled.any():
+                estimate[:, unfilled] = blank
+            fills = (estimate if pixels.dtype.kind == "f" else np.rint(estimate)).astype(
+                blank.dtype
+            )
+        for channel, where in enumerate(
+            np.broadcast_to(lost_values, pixels.shape).transpose(2, 0, 1)
+        ):
+            px.overwrite(values[..., channel], fills[channel], where)
+        return RecoveredImage(values.reshape(frame.shape), lost & ~unfilled, unfilled)
+
+    def _is_depth(self, pixels: px.Pixels) -> bool:
+        channels = pixels.shape[2]
+        if self.depth is None:
+            return channels == 1 and pixels.dtype.str[1:] in ("u2", "f4", "f8")
+        if self.depth and channels > 1:
+            raise ValueError(
+                f"A depth frame has one channel and this has {channels}. Use depth=False."
+            )
+        return bool(self.depth)
+
+    def _advance(self, pixels: px.Pixels, t: float | None) -> None:
+        """Move the clock, and start afresh if the time or the kind of frame has jumped."""
+        if t is None:
+            t = (self._time or 0.0) + UNSTAMPED_FRAME_SECONDS
+        elif not (isinstance(t, Real) and math.isfinite(t)):
+            raise ValueError(f"t is {t!r}. Give the frame's time in seconds, or None.")
+        layout = (pixels.shape, pixels.dtype)
+        if self._layout not in ((), layout):
+            self._method = METHODS[self.method](self.device, self.max_gap)
+            self.reset()
+        elif self._time is not None and t < self._time:
+            self.reset()
+        self._elapsed += UNSTAMPED_FRAME_SECONDS if self._time is None else float(t) - self._time
+        self._layout, self._time = layout, float(t)
+
+    def _pass_through(self, pixels: px.Pixels, depth: bool) -> None:
+        if not depth:
+            self._method.remember(pixels, self._elapsed)
+            self._elapsed = 0.0
+
+    def _estimate(
+        self, pixels: px.Pixels, arrived: Mask, depth: bool, max_hole: int
+    ) -> Floats | None:
+        """The method's planes, held to real surfaces or to the range each channel has shown."""
+        if not arrived.any():
+            return None
+        planes, known = px.usable_planes(pixels, arrived)
+        if known.any():
+            estimate = self._method.estimate(DamagedFrame(planes, known, depth, self._elapsed))
+            self._elapsed = 0.0
+        else:
+            estimate = planes if depth else None  # Depth that is all Inf still has surfaces.
+        if estimate is None:
+            return None
+        if depth:
+            return keep_to_surfaces(estimate[0], px.to_planes(pixels)[0], arrived, max_hole)[None]
+        shown = px.known_range(planes, known)
+        if self._shown_range is not None:
+            np.minimum(shown[0], self._shown_range[0], out=shown[0])
+            np.maximum(shown[1], self._shown_range[1], out=shown[1])
+        self._shown_range = shown
+        for plane, least, greatest in zip(estimate, *shown, strict=True):
+            np.clip(plane, least, greatest, out=plane)
+        return estimate
