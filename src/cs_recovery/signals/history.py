@@ -50,6 +50,16 @@ class History:
         self.times = self._times[start : self._end]
         self.samples = self._samples[start : self._end]
 
+    def ages(self) -> Floats:
+        """Seconds from each channel's last finite reading to the newest sample."""
+        ages = self.time - self._summary[_LAST_TIME]
+        return np.where(np.isnan(ages), np.inf, ages)
+
+    def stale(self, max_gap: float | None) -> NDArray[np.bool_]:
+        if max_gap is None:
+            max_gap = _usual_span(self.times, self.window) if len(self.times) else math.inf
+        return self.time - self._summary[_LAST_TIME] > max_gap
+
     def settle(
         self, values: Floats, guess: Floats, max_gap: float | None, bounded: bool
     ) -> tuple[NDArray[np.bool_], Floats]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from cs_recovery.signals.history import Floats, History
@@ -18,6 +20,14 @@ class Method:
         #: Row 0 holds the estimates and row 1 their standard deviations.
         self.guess: Floats = np.full((2, history.channels), np.nan)
 
+    @property
+    def error_ratio(self) -> float:
+        """Its running error over that of holding, or NaN if it does not check itself."""
+        return math.nan
+
+    def check_control(self, control: Floats) -> None:
+        """Raise ValueError for a command that it cannot take, before any state has changed."""
+
     def estimate(self, control: Floats | None) -> None:
         """Write `guess` for the sample that was just appended to the history."""
 
@@ -30,6 +40,10 @@ class Method:
 
 class Hold(Method):
     """Repeats the last value that arrived."""
+
+    @property
+    def error_ratio(self) -> float:
+        return 1.0
 
 
 class Zero(Method):
