@@ -23,7 +23,11 @@ endfunction()
 install_executable(lib/cs_recovery cs_recovery cs_recovery.nodes.recovery)
 install_executable(lib/cs_recovery rl_agent rl_agent.node)
 install_executable(lib/cs_recovery walker_bridge sim_bridge.walker.bridge)
-install_executable(bin cs-sim sim_bridge.cli)
+install_executable(lib/cs_recovery doom_bridge sim_bridge.doom.bridge)
+install_executable(lib/cs_recovery dropout cs_recovery.nodes.dropout)
+install_executable(lib/cs_recovery sparse_recovery cs_recovery.nodes.sparse)
+install_executable(bin cs-recovery cs_recovery.cli.main)
+install_executable(bin cs-sim sim_bridge.cli.main)
 
 install(DIRECTORY config launch DESTINATION share/cs_recovery)
 

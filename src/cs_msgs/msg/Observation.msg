@@ -10,3 +10,6 @@ float32[] values
 
 # The command applied since the previous sample. Empty if there is none.
 float32[] command
+
+# True if the sender waits for an answer to each sample. Then none is ever overdue.
+bool lockstep

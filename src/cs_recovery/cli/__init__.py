@@ -1,0 +1,1 @@
+"""The `cs-recovery` command."""

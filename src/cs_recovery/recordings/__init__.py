@@ -1,0 +1,1 @@
+"""Bags and tables in and out, and comparison reports."""

@@ -1,0 +1,203 @@
+"""Reads CSV as people save it: any separator, decimal commas, titles, blanks and text columns."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cs_recovery.storage import StrPath
+
+MAX_CELLS = 50_000_000  # For `read_numbers`, which holds the whole table.
+_SAMPLE_CHARACTERS = 1 << 20
+_SAMPLE_LINES = 500
+_DELIMITERS = "\t;|, "
+_BLANKS = {"", "-", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
+_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys(" '\xa0\u202f\u2009"))
+_NUMBER = re.compile(r"[+-]?((\d+|\d{1,3}([.,]\d{3})+)([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf.*")
+_GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}
+
+Row = list[str]
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip().replace("\N{MINUS SIGN}", "-").lower()))
+
+
+def _is_blank(cell: str) -> bool:
+    return cell.strip().lower() in _BLANKS
+
+
+def _is_data(row: Row) -> bool:
+    return any(map(str.strip, row)) and not row[0].lstrip().startswith("#")
+
+
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ")
+
+
+def _choose_delimiter(lines: list[str]) -> str:
+    """The first one that splits most lines alike. A comma comes late: it may be a decimal mark."""
+    for delimiter in _DELIMITERS:
+        rows = [row for row in _split(lines, delimiter) if _is_data(row)]
+        split = [row for row in rows if len(row) > 1 and any(map(_is_number, row))]
+        whole = [row for row in rows if len(row) == 1 and _is_number(row[0])]
+        if split and not whole and (3 * len(split) >= len(rows) or split[-1] is rows[-1]):
+            return delimiter
+    return ";"  # One column.
+
+
+class Table:
+    """The layout of a CSV file, found from its first lines, and its rows as a stream.
+
+    Bytes that are not UTF-8 are carried as surrogates, so that a copy written with
+    `errors="surrogateescape"` keeps them.
+    """
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        with self._open() as file:
+            text = file.read(_SAMPLE_CHARACTERS)
+            lines = text.splitlines(keepends=True)[: -1 if file.read(1) else None][:_SAMPLE_LINES]
+        if "\0" in text:
+            raise ValueError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
+        self.newline = next(iter(re.findall("\r\n|\r|\n", text[:100_000])), "\n")
+        try:
+            self._find_layout(lines, _choose_delimiter(lines))
+            if self._may_be_one_column(lines):
+                self._find_layout(lines, ";")
+        except csv.Error as error:
+            raise ValueError(f"{path} is not a CSV file: {error}.") from error
+
+    def _open(self) -> TextIO:
+        return self.path.open(encoding="utf-8-sig", errors="surrogateescape", newline="")
+
+    def _find_layout(self, lines: list[str], delimiter: str) -> None:
+        self.delimiter = delimiter
+        rows = list(_split(lines, delimiter))
+        with_numbers = [row for row in rows if _is_data(row) and any(map(_is_number, row))]
+        if not with_numbers:
+            raise ValueError(f"{self.path} has no numbers in its first {_SAMPLE_LINES} lines.")
+        self.width = Counter(map(len, reversed(with_numbers))).most_common(1)[0][0]
+        body = [row for row in with_numbers if len(row) == self.width]
+        #: The indices of the columns that hold numbers, or nothing.
+        self.numeric = [
+            i
+            for i, cells in enumerate(zip(*body, strict=True))
+            if 2 * sum(_is_number(cell) or _is_blank(cell) for cell in cells) >= len(cells)
+        ]
+        #: How many rows lie above the data: titles, the header and units.
+        self.skipped = next((i for i, row in enumerate(rows) if self._starts_data(row)), len(rows))
+        self.header = self._choose_header(rows[: self.skipped])
+        cells = (row[i] for row in body for i in self.numeric)
+        self.decimal = self._choose_decimal([cell.strip() for cell in cells if _is_number(cell)])
+
+    def _starts_data(self, row: Row) -> bool:
+        if not _is_data(row) or len(row) != self.width:
+            return False
+        if self.width > 1 and row == ["", *map(str, range(self.width - 1))]:
+            return False  # The header that pandas writes for a bare array.
+        cells = [row[i] for i in self.numeric]
+        text = sum(not (_is_number(cell) or _is_blank(cell)) for cell in cells)
+        return text == 0 or text < sum(map(_is_number, cells))
+
+    def _choose_header(self, above: list[Row]) -> Row:
+        """The fullest row: a title has one cell, and of names and units the names come first."""
+        rows = [[cell.strip() for cell in row] for row in above if abs(len(row) - self.width) <= 1]
+        header = max(
+            rows if self.width > 1 else rows[::-1], key=lambda row: sum(map(bool, row)), default=[]
+        )
+        if sum(map(bool, header)) < min(2, self.width):
+            return []
+        return [header[0].lstrip("# "), *header[1:], ""][: self.width]
+
+    def _may_be_one_column(self, lines: list[str]) -> bool:
+        """Whether lines like 0,25 are single numbers with decimal commas."""
+        data = [line.strip() for line in lines[self.skipped :] if line.strip(" ,\r\n")]
+        pair = re.compile(r"-?\d+,\d+([eE][+-]?\d+)?")
+        if self.delimiter != "," or self.header or not all(map(pair.fullmatch, data)):
+            return False
+        if self.width == 2 and not any(re.search(r",0\d|^-0,|,\d{6}", line) for line in data):
+            raise ValueError(
+                f"{self.path}: {data[0]!r} could be two numbers, or one with a decimal comma. "
+                "Add a header that names both columns, or use a decimal point."
+            )
+        return True
+
+    def _choose_decimal(self, numbers: list[str]) -> str:
+        certain = set()
+        for cell in numbers:
+            marks = re.findall("[.,]", cell)
+            if len(set(marks)) == 2 or (len(marks) == 1 and not _GROUPED[marks[0]].fullmatch(cell)):
+                certain.add(marks[-1])
+        if len(certain) == 2:
+            raise ValueError(f"{self.path} mixes decimal points and decimal commas. Use one kind.")
+        doubtful = [cell for cell in numbers if "," in cell]
+        if certain or not doubtful:
+            return certain.pop() if certain else "."
+        if self.delimiter == ";" and not any("." in cell for cell in numbers):
+            return ","
+        raise ValueError(
+            f"{self.path}: the comma in {doubtful[0]!r} could mark decimals or thousands. Save the "
+            "numbers with a decimal point and no thousands separator."
+        )
+
+    def rows(self) -> Iterator[tuple[int, Row, bool]]:
+        """Every row of the file: its number, its cells as saved, and whether it holds data."""
+        with self._open() as file:
+            try:
+                for number, row in enumerate(_split(file, self.delimiter), 1):
+                    is_data = number > self.skipped and _is_data(row)
+                    yield number, row, is_data and [cell.strip() for cell in row] != self.header
+            except csv.Error as error:
+                raise ValueError(f"{self.path} is not a CSV file: {error}.") from error
+
+    def numbers(self, line: int, row: Row, columns: Iterable[int]) -> list[float]:
+        """The values of one data row in `columns`. A blank cell, or NaN in any spelling, is NaN."""
+        if any(map(str.strip, row[self.width :])):
+            raise ValueError(
+                f"{self.path}, row {line}: {len(row)} cells where the others have {self.width}."
+            )
+        return [self._number(line, row[i]) if i < len(row) else math.nan for i in columns]
+
+    def _number(self, line: int, cell: str) -> float:
+        grouping = "," if self.decimal == "." else "."
+        plain = cell.strip() if cell.isascii() and "'" not in cell else cell.translate(_PLAIN)
+        try:
+            if grouping in plain:
+                plain = plain.replace(grouping, "") if _GROUPED[grouping].fullmatch(plain) else "?"
+            return float(plain.replace(",", "."))
+        except ValueError:
+            if _is_blank(cell):
+                return math.nan
+            raise ValueError(
+                f"{self.path}, row {line}: {cell!r} is not a number with the decimal mark "
+                f"{self.decimal!r}. Correct it, or leave the cell blank."
+            ) from None
+
+
+def read_numbers(path: StrPath) -> NDArray[np.float64]:
+    """The numbers of a CSV file as rows and columns, without text, index and empty columns."""
+    table = Table(path)
+    limit = MAX_CELLS // table.width
+    data = ((line, row) for line, row, is_data in table.rows() if is_data)
+    rows = (table.numbers(line, row, table.numeric) for line, row in islice(data, limit + 1))
+    if not table.numeric:
+        raise ValueError(f"{path} has no column of numbers.")
+    values = np.fromiter(rows, np.dtype((np.float64, (len(table.numeric),))))
+    if len(values) > limit:
+        raise ValueError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit.")
+    keep = ~np.isnan(values).all(axis=0)
+    if table.header and not table.header[0] and table.numeric[0] == 0:
+        keep[0] &= not np.all(np.diff(values[:, 0]) == 1)  # The row index of pandas and R.
+    return values[:, keep]
