@@ -42,7 +42,7 @@ class Method(ABC):
     def estimate(self, frame: DamagedFrame) -> Floats | None:
         """Return new planes, shaped like `frame.planes`, or None to fill nothing."""
 
-    def remember(self, frame: NDArray[np.generic], elapsed: float) -> None:  # noqa: B027
+    def remember(self, frame: NDArray[np.generic]) -> None:  # noqa: B027
         """Take note of a whole (height, width, channels) frame, at no more cost than a copy."""
 
     def reset(self) -> None:  # noqa: B027

@@ -11,7 +11,7 @@ _COARSE_WEIGHT = np.float32(0.06)
 
 
 @kernel
-def _halve(planes: Floats) -> Floats:
+def halve(planes: Floats) -> Floats:
     """Sum each 2x2 block."""
     channels, height, width = planes.shape
     halved = np.zeros((channels, (height + 1) // 2, (width + 1) // 2), np.float32)
@@ -67,4 +67,4 @@ def smooth_fill(sums: Floats, weights: Floats) -> Floats:
     """
     if weights.size == 1:
         return sums / weights
-    return _refine(sums, weights, smooth_fill(_halve(sums), _halve(weights)))
+    return _refine(sums, weights, smooth_fill(halve(sums), halve(weights)))

@@ -168,7 +168,7 @@ class ImageRecovery:
 
     def _pass_through(self, pixels: px.Pixels, depth: bool) -> None:
         if not depth:
-            self._method.remember(pixels, self._elapsed)
+            self._method.remember(pixels)
             self._elapsed = 0.0
 
     def _estimate(

@@ -1,0 +1,121 @@
+"""Checks a prediction from earlier frames against the pixels that arrived, cell by cell."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cs_recovery.images.base import Floats, kernel
+from cs_recovery.images.canvas import CELL, Canvas
+from cs_recovery.images.network import layers_of, perceive
+from cs_recovery.images.pyramid import smooth_fill
+from cs_recovery.images.texture import with_blurs
+from cs_recovery.images.warping import Prediction
+
+FEATURES = 32
+GATES = 4
+
+# Sums over a cell. The first three count pixels; the rest are of squares.
+_KNOWN, _SUPPORT, _OVERLAP = range(3)
+_ERROR, _SUPPORTED_ERROR, _DETAIL_ERROR, _DETAIL, _CHANGE, _DETAIL_CHANGE = range(3, 9)
+_MEASURES = 9
+
+
+@dataclass(frozen=True)
+class Evidence:
+    prediction: Prediction
+    correction: Floats  # The prediction's errors at known pixels, spread smoothly over the rest.
+    features: Floats  # (FEATURES, rows, columns) of cells.
+
+
+@kernel
+def _measure_cells(
+    samples: Floats,
+    known: Floats,
+    smooth: Floats,
+    planes: Floats,
+    support: Floats,
+    correction: Floats,
+) -> Floats:
+    channels, height, width = samples.shape
+    cells = np.empty((height // CELL, _MEASURES, width // CELL), np.float32)
+    sums = np.zeros((_MEASURES, width), np.float32)
+    for y in range(height):
+        for x in range(width):
+            sums[_KNOWN, x] += known[y, x]
+            sums[_SUPPORT, x] += support[y, x]
+            sums[_OVERLAP, x] += known[y, x] * support[y, x]
+        for c in range(channels):
+            for x in range(width):
+                error = known[y, x] * (samples[c, y, x] - planes[c, y, x])
+                left_over = error - known[y, x] * correction[c, y, x]
+                sums[_ERROR, x] += error * error
+                sums[_SUPPORTED_ERROR, x] += support[y, x] * error * error
+                sums[_DETAIL_ERROR, x] += left_over * left_over
+            for x in range(width):
+                detail = known[y, x] * (samples[c, y, x] - smooth[c, y, x])
+                change = planes[c, y, x] - smooth[c, y, x]
+                corrected = change + correction[c, y, x]
+                sums[_DETAIL, x] += detail * detail
+                sums[_CHANGE, x] += change * change
+                sums[_DETAIL_CHANGE, x] += corrected * corrected
+        if y % CELL == CELL - 1:
+            for measure in range(_MEASURES):
+                line, target = sums[measure], cells[y // CELL, measure]
+                for x in range(width // CELL):
+                    target[x] = line[4 * x] + line[4 * x + 1] + line[4 * x + 2] + line[4 * x + 3]
+                for x in range(width):
+                    line[x] = 0
+    return cells
+
+
+@kernel
+def _share(part: np.float32, rest: np.float32) -> np.float32:
+    """A root spreads out the small shares, where trust is decided."""
+    return np.sqrt(part / (part + rest + np.float32(1e-30)))
+
+
+@kernel
+def _describe(cells: Floats, features: Floats) -> None:
+    """Write eight features that do not depend on brightness or pixel type."""
+    per_pixel = np.float32(1 / CELL**2)
+    for y in range(len(cells)):
+        row = cells[y]
+        for count in (_KNOWN, _SUPPORT, _OVERLAP):
+            for x in range(row.shape[1]):
+                features[count, y, x] = np.sqrt(per_pixel * row[count, x])
+        for index, (error, count) in enumerate(((_ERROR, _KNOWN), (_SUPPORTED_ERROR, _OVERLAP))):
+            for x in range(row.shape[1]):
+                change = row[_CHANGE, x] * row[count, x] * per_pixel
+                features[3 + index, y, x] = _share(row[error, x], change)
+        pairs = ((_ERROR, _DETAIL), (_DETAIL_ERROR, _DETAIL), (_DETAIL_CHANGE, _CHANGE))
+        for index, (part, rest) in enumerate(pairs):
+            for x in range(row.shape[1]):
+                features[5 + index, y, x] = _share(row[part, x], row[rest, x])
+
+
+def weigh(canvas: Canvas, prediction: Prediction) -> Evidence:
+    errors = canvas.samples - prediction.planes
+    errors *= canvas.known
+    correction = smooth_fill(errors, canvas.known[None])
+    cells = _measure_cells(
+        canvas.samples,
+        canvas.known,
+        canvas.smooth,
+        prediction.planes,
+        prediction.support,
+        correction,
+    )
+    features = np.empty((4, FEATURES // 4, len(cells), cells.shape[2]), np.float32)
+    for scale, described in zip(with_blurs(cells), features, strict=False):
+        _describe(scale, described)
+    features[3] = features[2].mean(axis=(1, 2), keepdims=True)
+    return Evidence(prediction, correction, features.reshape(FEATURES, *features.shape[2:]))
+
+
+def open_gates(features: Floats, weights: Mapping[str, Floats], network: str) -> Floats:
+    """(GATES, rows, columns) of cells, each from 0 to 1."""
+    logits = perceive(layers_of(weights, network), features.reshape(len(features), -1))
+    return (1 / (1 + np.exp(-logits.clip(-20, 20)))).reshape(GATES, *features.shape[1:])
