@@ -5,9 +5,13 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, TypeVar
 
+import yaml
+
 S = TypeVar("S", bound="Settings")
+MAX_YAML_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,9 @@ class Spec:
         if value is None:
             return ()
         single = isinstance(value, str) or not isinstance(value, Iterable)
-        return tuple(self._check_one(name, one, self.items) for one in ([value] if single else value))
+        return tuple(
+            self._check_one(name, one, self.items) for one in ([value] if single else value)
+        )
 
     def _check_one(self, name: str, value: Any, kind: type) -> Any:
         # YAML 1.1 reads 1e-3 and inf as text.
@@ -43,9 +49,12 @@ class Spec:
                 value = float(value)
             except ValueError:
                 raise ValueError(f"{name} must be a number, not {value!r}.") from None
+        if kind is str and self.items and type(value) is int:  # A channel's index as its name.
+            value = str(value)
         if type(value) is not kind:
             wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-            raise ValueError(f"{name} must be {wanted[kind]}, not {value!r}.")
+            found = f"a {type(value).__name__}" if isinstance(value, list | dict) else repr(value)
+            raise ValueError(f"{name} must be {wanted[kind]}, not {found}.")
         allowed = not self.choices or value in self.choices
         if not allowed or (self.bounds and not self.bounds[0] <= value <= self.bounds[1]):
             raise ValueError(f"{name} must be {self.constraint}, not {value!r}.")
@@ -89,5 +98,24 @@ class Settings:
 
     @classmethod
     def from_mapping(cls: type[S], values: Mapping[str, Any]) -> S:
+        if not isinstance(values, Mapping):
+            raise ValueError(
+                f"Expected lines of `name: value`, but found a {type(values).__name__}."
+            )
         refuse_unknown(values, cls.specs(), "setting")
         return cls(**values)
+
+
+def read_yaml(path: str, keys: Iterable[str]) -> dict[str, Any]:
+    """A user's YAML file, whose top level may hold only `keys`."""
+    file = Path(path).expanduser()
+    if file.stat().st_size > MAX_YAML_BYTES:
+        raise ValueError(f"{file} is larger than {MAX_YAML_BYTES >> 20} MiB, which is the limit.")
+    try:
+        content = yaml.safe_load(file.read_bytes())
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"{file} is not valid YAML: {error}") from error
+    if not isinstance(content, dict):
+        raise ValueError(f"{file} must have these sections: {', '.join(keys)}.")
+    refuse_unknown(content, keys, f"section in {file}:")
+    return content

@@ -1,6 +1,6 @@
 """Runs trained policies without their training framework."""
 
 from rl_agent.loading import load_policy
-from rl_agent.policy import Policy
+from rl_agent.policy import Actor, Policy
 
-__all__ = ["Policy", "load_policy"]
+__all__ = ["Actor", "Policy", "load_policy"]

@@ -8,29 +8,35 @@ from pathlib import Path
 
 from cs_recovery.storage import StrPath, open_zip
 from rl_agent.normalization import apply_statistics, find_statistics
-from rl_agent.policy import Policy
+from rl_agent.policy import Actor, Policy
 from rl_agent.sb3 import SavedModel
 
 _DAMAGE = (LookupError, TypeError, AttributeError, ArithmeticError, zipfile.BadZipFile, zlib.error)
 
 
-def load_policy(path: StrPath, normalization: StrPath | None = None) -> Policy:
-    """Open a stable-baselines3 .zip, or an .npz written by `Policy.save`. No code in it is run.
+def _open(file: Path, normalization: StrPath | None) -> tuple[Actor, StrPath | None]:
+    if file.suffix.lower() == ".onnx":
+        from rl_agent.onnx_policy import OnnxPolicy
+
+        return OnnxPolicy(file), normalization or find_statistics(file, None)
+    with open_zip(file) as archive:
+        if "policy.pth" not in archive.namelist():
+            return Policy.load(file), normalization
+        saved = SavedModel(archive)
+        return saved.policy(), normalization or find_statistics(file, saved.was_normalized)
+
+
+def load_policy(path: StrPath, normalization: StrPath | None = None) -> Actor:
+    """Open a stable-baselines3 .zip, an .onnx, or an .npz from `Policy.save`. No code in it is run.
 
     `normalization` is the file written by `VecNormalize.save`. By default the one that lies
-    beside a .zip is used. Pass "none" to run without.
+    beside a .zip or .onnx is used. Pass "none" to run without.
     """
     file = Path(path).expanduser()
     if not file.is_file() and Path(f"{file}.zip").is_file():
         file = Path(f"{file}.zip")  # As `model.save` and `load` do.
     try:
-        with open_zip(file) as archive:
-            if "policy.pth" in archive.namelist():
-                saved = SavedModel(archive)
-                policy = saved.policy()
-                normalization = normalization or find_statistics(file, saved.was_normalized)
-            else:
-                policy = Policy.load(file)
+        policy, normalization = _open(file, normalization)
         if normalization and normalization != "none":
             apply_statistics(policy, Path(normalization).expanduser())
     except ValueError as error:

@@ -9,7 +9,7 @@ import numpy as np
 
 from rl_agent import inert_pickle
 from rl_agent.inert_pickle import array_of
-from rl_agent.policy import Policy
+from rl_agent.policy import Actor
 
 MAX_BYTES = 1 << 28
 _CHOOSE = "Pass the right file as `normalization`, or 'none' to run without statistics"
@@ -47,7 +47,7 @@ def find_statistics(policy_file: Path, was_normalized: bool | None) -> Path | No
     return found[0] if found else None
 
 
-def apply_statistics(policy: Policy, path: Path) -> None:
+def apply_statistics(policy: Actor, path: Path) -> None:
     if path.stat().st_size > MAX_BYTES or not _holds_statistics(path):
         raise ValueError(f"{path} is not a file written by VecNormalize.save")
     saved = inert_pickle.loads(path.read_bytes()).state

@@ -29,9 +29,44 @@ class Dense(NamedTuple):
     activation: str
 
 
+class Actor:
+    """Maps one observation to one action. Neither is ever let through unless it is finite."""
+
+    observation_shape: tuple[int, ...]
+    action_shape: tuple[int, ...]
+    statistics: NDArray[np.float64]
+    normalization: Path | None
+
+    def __call__(self, observation: ArrayLike) -> NDArray[Any]:
+        given = np.asarray(observation, np.float32)
+        if given.shape != self.observation_shape:
+            given = self._rearrange(given)
+        x: Singles = np.empty(given.size, np.float32)
+        if not layers.normalize(given.flatten(), self.statistics, x):
+            raise ValueError(
+                f"The observation is not finite at {np.flatnonzero(~np.isfinite(given))[:10]}. "
+                "Pass it through a recovery first."
+            )
+        return self._act(x)
+
+    def _rearrange(self, given: Singles) -> Singles:
+        shape = self.observation_shape
+        if len(shape) == 3 and given.shape == (shape[2], *shape[:2]):
+            return given.transpose(1, 2, 0)
+        if len(shape) == 3 and given.shape == (*shape[1:], shape[0]):
+            return given.transpose(2, 0, 1)
+        if given.shape == (math.prod(shape),) or shape in ((*given.shape, 1), (1, *given.shape)):
+            return given
+        raise ValueError(f"The policy takes one observation of shape {shape}, not {given.shape}.")
+
+    def _act(self, x: Singles) -> NDArray[Any]:
+        """The action for a flat, normalised observation."""
+        raise NotImplementedError
+
+
 @dataclass
-class Policy:
-    """Maps one observation to one action. Images have their channels last."""
+class Policy(Actor):
+    """A network run by this package's own compiled layers. Images have their channels last."""
 
     observation_shape: tuple[int, ...]
     #: Mean, scale and limit of each observation value.
@@ -75,16 +110,7 @@ class Policy:
         if not fits:
             raise ValueError("the sizes of its layers do not fit each other")
 
-    def __call__(self, observation: ArrayLike) -> NDArray[Any]:
-        given = np.asarray(observation, np.float32)
-        if given.shape != self.observation_shape:
-            given = self._rearrange(given)
-        x: Singles = np.empty(given.size, np.float32)
-        if not layers.normalize(given.flatten(), self.statistics, x):
-            raise ValueError(
-                f"The observation is not finite at {np.flatnonzero(~np.isfinite(given))[:10]}. "
-                "Pass it through a recovery first."
-            )
+    def _act(self, x: Singles) -> NDArray[Any]:
         if self.convolutions:
             x = x.reshape(self.observation_shape)
             for convolution in self.convolutions:
@@ -94,14 +120,6 @@ class Policy:
         if not layers.scale_action(output, self.scaling):
             raise ValueError("The observation is so large that the network overflowed.")
         return output.reshape(self.action_shape) if self.action_shape else np.array(output.argmax())
-
-    def _rearrange(self, given: Singles) -> Singles:
-        shape = self.observation_shape
-        if len(shape) == 3 and given.shape == (shape[2], *shape[:2]):
-            return given.transpose(1, 2, 0)
-        if given.shape == (math.prod(shape),) or (*given.shape, 1) == shape:
-            return given
-        raise ValueError(f"The policy takes one observation of shape {shape}, not {given.shape}.")
 
     def save(self, path: StrPath) -> None:
         """Write the actor and its statistics to one .npz file, which opens without torch."""

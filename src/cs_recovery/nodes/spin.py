@@ -12,6 +12,8 @@ import rclpy
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from cs_recovery.extras import explain_missing
+
 try:
     from rclpy.experimental import EventsExecutor as Executor
 except ImportError:  # Humble lacks it. It takes a fifth off a round trip.
@@ -45,6 +47,9 @@ def run(*factories: Callable[[], Node]) -> int:
                 stack.callback(nodes[-1].destroy_node)
         except (ValueError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
+            return 2
+        except ModuleNotFoundError as error:
+            print(f"error: {explain_missing(error)}", file=sys.stderr)
             return 2
         starting = False
         executor = Executor()

@@ -1,0 +1,1 @@
+"""Messages to values and back, by field name: the same code serves rclpy and rosbags."""
