@@ -75,14 +75,14 @@ def perceive(layers: list[Tensor], features: Floats) -> Tensor:
 
 
 def refine(
-    plane: Tensor, target: Tensor, trust: Tensor, layers: list[Tensor], schedule: Tensor
+    plane: Tensor, trust: Tensor, side: int, layers: list[Tensor], schedule: Tensor
 ) -> Tensor:
     """One round of `spatial.refine`. No gradient flows back through the texture features."""
     height, width = plane.shape
-    scales = texture.measure_scales(plane.detach().numpy(), trust.detach().numpy())
+    scales = texture.measure_scales(plane.detach().numpy(), trust.detach().numpy(), side)
     features = texture.describe_cells(*scales)
-    stencil = perceive(layers, features).view(5, height // 2, 1, width // 2, 1)
-    stencil = stencil.expand(-1, -1, 2, -1, 2).reshape(5, height, width)
+    stencil = perceive(layers, features).view(5, height // side, 1, width // side, 1)
+    stencil = stencil.expand(-1, -1, side, -1, side).reshape(5, height, width)
     weights, tension = stencil[:4], stencil[4].abs()
 
     sizes = weights.abs()
@@ -91,11 +91,11 @@ def refine(
     for load, (dy, dx) in zip(sizes * total, _DIRECTIONS, strict=True):
         stiffness = stiffness + load.roll((dy, dx), (0, 1)) + load.roll((-dy, -dx), (0, 1))
     inside = functional.pad(torch.ones(height - 2, width - 2), (1, 1, 1, 1))
-    steps, pull = inside * (1 - trust) / stiffness, inside * trust
+    steps = inside * (1 - trust) / stiffness
 
     velocity = torch.zeros_like(plane)
     for rate, momentum in schedule:
-        force = steps * _Force.apply(plane, weights, tension) + pull * (plane - target)
+        force = steps * _Force.apply(plane, weights, tension)
         velocity = momentum * velocity - rate * force
         plane = plane + velocity
     return plane
@@ -106,12 +106,12 @@ def open_gates(features: Floats, layers: list[Tensor]) -> Tensor:
     return logits.sigmoid().view(-1, *features.shape[1:])
 
 
-def merge(layers: Tensor, gates: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The guess, target and trust of `fusion._merge`, for one channel."""
+def merge(layers: Tensor, gates: Tensor) -> tuple[Tensor, Tensor]:
+    """The guess and trust of `fusion._merge`, for one channel."""
     samples, known, smooth, correction, predicted, support, usable = layers
     low, high, guess, corrected = gates.repeat_interleave(CELL, 1).repeat_interleave(CELL, 2)
     earned = usable * (low + (high - low) * support)
     target = predicted + corrected * correction
     blend = smooth + (earned + (usable - earned) * guess) * (target - smooth)
     lost = 1 - known
-    return samples + lost * blend, samples + lost * target, known + lost * earned
+    return samples + lost * blend, known + lost * earned

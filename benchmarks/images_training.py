@@ -24,11 +24,11 @@ from cs_recovery.images.base import DamagedFrame, Floats, Mask
 from cs_recovery.images.canvas import CELL, MARGIN, Canvas
 from cs_recovery.images.pyramid import smooth_fill
 from cs_recovery.images.scene import blend_recalled
-from cs_recovery.images.warping import Prediction
+from cs_recovery.images.spatial import CELL_SIDES
 from cs_recovery.storage import save_arrays
 
 HIDDEN = 16
-SWEEPS = {"rough": 6, "fine": 8, "stream": 10}
+SWEEPS = {"rough": 5, "fine": 6, "stream": 6}
 PATCH, GRID = 40, 3  # A batch is a mosaic of GRID x GRID patches.
 SEAM = 3  # Pixels this near another patch are not scored.
 DOOM_SEED = 5000  # The benchmark plays other episodes.
@@ -63,8 +63,10 @@ class Model:
         rate, momentum = self.parameters[f"{name}_schedule"].sigmoid().T
         return torch.stack([2.6 * (1 + momentum) * rate, momentum], 1)
 
-    def refine(self, name: str, plane: Tensor, target: Tensor, trust: Tensor) -> Tensor:
-        return autograd.refine(plane, target, trust, self.layers(name), self.schedule(name))
+    def refine(self, name: str, plane: Tensor, trust: Tensor) -> Tensor:
+        return autograd.refine(
+            plane, trust, CELL_SIDES[name], self.layers(name), self.schedule(name)
+        )
 
     def weights(self) -> dict[str, Floats]:
         tensors = self.parameters | {f"{name}_schedule": self.schedule(name) for name in SWEEPS}
@@ -93,17 +95,22 @@ class Recorder(Auto):
         recorded = (found.correction[0], old.planes[0], old.support, old.age <= self.max_gap)
         return np.array([others[0], canvas.known, others[1], *recorded, truth], np.float32)
 
-    def _fuse(self, canvas: Canvas, found: evidence.Evidence) -> Prediction:
+    def _fuse(self, canvas: Canvas, found: evidence.Evidence) -> Floats:
         layers = self._record(canvas, found, canvas.samples[0], canvas.smooth[0])
         self.fusions.append((layers, found.features))
         return super()._fuse(canvas, found)
 
     def _blend(
-        self, canvas: Canvas, estimate: Prediction, found: evidence.Evidence, features: Floats
+        self,
+        canvas: Canvas,
+        estimate: Floats,
+        support: Floats,
+        found: evidence.Evidence,
+        features: Floats,
     ) -> Floats:
-        layers = self._record(canvas, found, estimate.planes[0], estimate.support)
+        layers = self._record(canvas, found, estimate[0], support)
         self.blends.append((layers, features))
-        return super()._blend(canvas, estimate, found, features)
+        return super()._blend(canvas, estimate, support, found, features)
 
 
 def mosaic(patches: list[Floats]) -> Floats:
@@ -131,9 +138,9 @@ def photo_loss(model: Model, rng: np.random.Generator, photos: list[Image]) -> T
     truth = np.ascontiguousarray(mosaic([patch - patch.mean() for patch in patches]))
     known = mosaic([~lose(rng, (PATCH, PATCH), *random_loss(rng)) for _ in patches]).astype("f4")
     guess = np.where(known, truth, smooth_fill((truth * known)[None], known[None])[0])
-    plane, target, trust = map(torch.from_numpy, (guess, truth * known, known))
+    plane, trust = torch.from_numpy(guess), torch.from_numpy(known)
     for name in ("rough", "fine"):
-        plane = model.refine(name, plane, target, trust)
+        plane = model.refine(name, plane, trust)
     return score(plane, torch.from_numpy(truth), floor=10)
 
 
@@ -189,8 +196,8 @@ def train_photos(model: Model, rng: np.random.Generator, photos: list[Image], st
 
 def train_streams(model: Model, rng: np.random.Generator, photos: list[Image], steps: int) -> None:
     """The gates shape the history that they meet later, so the clips are recorded again and again."""
-    for start, fine in zip(model.layers("stream"), model.layers("fine"), strict=True):
-        start.data.copy_(fine.data)
+    for start, rough in zip(model.layers("stream"), model.layers("rough"), strict=True):
+        start.data.copy_(rough.data)
     doom = doom_episodes(600, DOOM_SEED)
     recorders: list[Recorder] = []
 

@@ -18,6 +18,7 @@ from cs_recovery.images.scene import Scene, blend_recalled
 from cs_recovery.images.spatial import first_guess, inpaint
 from cs_recovery.images.warping import Prediction, warp
 
+_LARGEST_REUSED_BLOCK = 31 << 20
 _LONGEST_GAP = 1e9  # Seconds; keeps ages finite and below `warping.NEVER`.
 
 
@@ -29,6 +30,9 @@ class Auto(Method):
         self._weights = shipped_weights() if weights is None else weights
         self._scene: Scene | None = None
         self.reset()
+        # Freeing one large block stops glibc from handing memory back after every frame.
+        # Faulting it in again would take 12 ms at 640x480.
+        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
 
     def reset(self) -> None:
         self._last: Prediction | None = None
@@ -58,9 +62,11 @@ class Auto(Method):
 
         tracked = self._track(canvas, elapsed)
         if tracked is None:
-            estimate = _without_history(inpaint(canvas, self._weights), canvas)
+            estimate = inpaint(canvas, self._weights)
+            self._last = _without_history(estimate, canvas)
         else:
             estimate = self._fuse(canvas, tracked)
+            self._last = tracked.prediction
         if self._scene is not None:
             self._scene.listen(canvas.known, elapsed)
             recalled = self._scene.recall(canvas)
@@ -68,10 +74,9 @@ class Auto(Method):
                 evidence = weigh(canvas, recalled)
                 rival = np.zeros_like(evidence.features) if tracked is None else tracked.features
                 features = np.concatenate([evidence.features, rival])
-                estimate.planes[:] = self._blend(canvas, estimate, evidence, features)
-            self._scene.store(estimate.planes, canvas.known)
-        self._last = estimate
-        return estimate.planes
+                estimate = self._blend(canvas, estimate, self._last.support, evidence, features)
+            self._scene.store(estimate, canvas.known)
+        return estimate
 
     def _adopt(self, whole_frame: px.Pixels) -> None:
         """Take up the last frame that was passed through, now that a damaged one needs it."""
@@ -93,15 +98,20 @@ class Auto(Method):
 
     # Training overrides these two, to record what the gates see.
 
-    def _fuse(self, canvas: Canvas, evidence: Evidence) -> Prediction:
+    def _fuse(self, canvas: Canvas, evidence: Evidence) -> Floats:
         return fuse(canvas, evidence, self.max_gap, self._weights)
 
     def _blend(
-        self, canvas: Canvas, estimate: Prediction, evidence: Evidence, features: Floats
+        self,
+        canvas: Canvas,
+        estimate: Floats,
+        support: Floats,
+        evidence: Evidence,
+        features: Floats,
     ) -> Floats:
         recalled = evidence.prediction
         return blend_recalled(
-            (estimate.planes, estimate.support),
+            (estimate, support),
             (recalled.planes, recalled.support),
             evidence.correction,
             open_gates(features, self._weights, "scene"),

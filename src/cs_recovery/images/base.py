@@ -12,13 +12,24 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
-# These flags let loops vectorise, and keep the meaning of NaN and Inf.
+# The fastmath flags let loops vectorise, and keep the meaning of NaN and Inf. Without numba's
+# runtime a kernel cannot allocate, but it compiles three times as fast and its slices are free.
 kernel = numba.njit(
     cache=True,
     nogil=True,
+    no_cfunc_wrapper=True,
+    _nrt=False,
     error_model="numpy",
     fastmath={"reassoc", "contract", "arcp", "nsz"},
 )
+
+
+def empty(*shape: int) -> Floats:
+    return np.empty(shape, np.float32)
+
+
+def zeros(*shape: int) -> Floats:
+    return np.zeros(shape, np.float32)
 
 
 @dataclass(frozen=True)

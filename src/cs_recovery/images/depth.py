@@ -21,17 +21,19 @@ def _ordered(bits: NDArray[np.int32]) -> NDArray[np.int32]:
 
 @kernel
 def _surrounding_range(
-    depth: NDArray[np.int32], arrived: Mask, reach: int
-) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    depth: NDArray[np.int32],
+    arrived: Mask,
+    reach: int,
+    keys: NDArray[np.int64],
+    nearest: NDArray[np.int32],
+    farthest: NDArray[np.int32],
+) -> None:
     """The least and greatest of the closest readings in the four quadrants around each pixel.
 
     Beside a straight edge one quadrant lies wholly on the pixel's own surface, so it is among them.
     """
     height, width = depth.shape
-    nearest = np.full((height, width), 2**31 - 1, np.int32)
-    farthest = np.full((height, width), -(2**31), np.int32)
     # A key is distance then depth, so the least key is the closest reading, the nearer on a tie.
-    keys = np.empty(width, np.int64)
     for quadrant in range(4):
         keys[:] = _NOWHERE
         for row in range(height):
@@ -48,7 +50,6 @@ def _surrounding_range(
                 in_reach = keys[column] < (reach + 1) * _PIXEL
                 nearest[y, column] = min(nearest[y, column], reading if in_reach else 2**31 - 1)
                 farthest[y, column] = max(farthest[y, column], reading if in_reach else -(2**31))
-    return nearest, farthest
 
 
 def keep_to_surfaces(estimate: Floats, depth: Floats, arrived: Mask, reach: int) -> Floats:
@@ -56,7 +57,9 @@ def keep_to_surfaces(estimate: Floats, depth: Floats, arrived: Mask, reach: int)
 
     All are (height, width). A pixel with no reading within `reach` pixels comes back as NaN.
     """
-    bounds = _surrounding_range(_ordered(depth.view(np.int32)), arrived, reach)
+    bounds = np.full(depth.shape, 2**31 - 1, np.int32), np.full(depth.shape, -(2**31), np.int32)
+    keys = np.empty(depth.shape[1], np.int64)
+    _surrounding_range(_ordered(depth.view(np.int32)), arrived, reach, keys, *bounds)
     nearest, farthest = (_ordered(bound).view(np.float32) for bound in bounds)
     with np.errstate(invalid="ignore", over="ignore"):  # Inf is a reading.
         one_surface = farthest - nearest < SURFACE_TOLERANCE * np.abs(nearest)

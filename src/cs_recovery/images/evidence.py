@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cs_recovery.images.base import Floats, kernel
+from cs_recovery.images.base import Floats, empty, kernel, zeros
 from cs_recovery.images.canvas import CELL, Canvas
 from cs_recovery.images.network import layers_of, perceive
 from cs_recovery.images.pyramid import smooth_fill
-from cs_recovery.images.texture import with_blurs
+from cs_recovery.images.cells import pool_row, with_blurs
 from cs_recovery.images.warping import Prediction
 
 FEATURES = 32
 GATES = 4
 
-# Sums over a cell. The first three count pixels; the rest are of squares.
+# Means over a cell. The first three are shares of its pixels; the rest are of squares.
 _KNOWN, _SUPPORT, _OVERLAP = range(3)
 _ERROR, _SUPPORTED_ERROR, _DETAIL_ERROR, _DETAIL, _CHANGE, _DETAIL_CHANGE = range(3, 9)
 _MEASURES = 9
@@ -31,18 +31,19 @@ class Evidence:
 
 
 @kernel
-def _measure_cells(
+def _measure_row(
     samples: Floats,
     known: Floats,
     smooth: Floats,
     planes: Floats,
     support: Floats,
     correction: Floats,
-) -> Floats:
-    channels, height, width = samples.shape
-    cells = np.empty((height // CELL, _MEASURES, width // CELL), np.float32)
-    sums = np.zeros((_MEASURES, width), np.float32)
-    for y in range(height):
+    top: int,
+    sums: Floats,
+) -> None:
+    """Add the row of cells that starts at `top` to `sums`, column by column."""
+    channels, _, width = samples.shape
+    for y in range(top, top + CELL):
         for x in range(width):
             sums[_KNOWN, x] += known[y, x]
             sums[_SUPPORT, x] += support[y, x]
@@ -61,14 +62,6 @@ def _measure_cells(
                 sums[_DETAIL, x] += detail * detail
                 sums[_CHANGE, x] += change * change
                 sums[_DETAIL_CHANGE, x] += corrected * corrected
-        if y % CELL == CELL - 1:
-            for measure in range(_MEASURES):
-                line, target = sums[measure], cells[y // CELL, measure]
-                for x in range(width // CELL):
-                    target[x] = line[4 * x] + line[4 * x + 1] + line[4 * x + 2] + line[4 * x + 3]
-                for x in range(width):
-                    line[x] = 0
-    return cells
 
 
 @kernel
@@ -80,15 +73,14 @@ def _share(part: np.float32, rest: np.float32) -> np.float32:
 @kernel
 def _describe(cells: Floats, features: Floats) -> None:
     """Write eight features that do not depend on brightness or pixel type."""
-    per_pixel = np.float32(1 / CELL**2)
     for y in range(len(cells)):
         row = cells[y]
         for count in (_KNOWN, _SUPPORT, _OVERLAP):
             for x in range(row.shape[1]):
-                features[count, y, x] = np.sqrt(per_pixel * row[count, x])
+                features[count, y, x] = np.sqrt(row[count, x])
         for index, (error, count) in enumerate(((_ERROR, _KNOWN), (_SUPPORTED_ERROR, _OVERLAP))):
             for x in range(row.shape[1]):
-                change = row[_CHANGE, x] * row[count, x] * per_pixel
+                change = row[_CHANGE, x] * row[count, x]
                 features[3 + index, y, x] = _share(row[error, x], change)
         pairs = ((_ERROR, _DETAIL), (_DETAIL_ERROR, _DETAIL), (_DETAIL_CHANGE, _CHANGE))
         for index, (part, rest) in enumerate(pairs):
@@ -100,15 +92,13 @@ def weigh(canvas: Canvas, prediction: Prediction) -> Evidence:
     errors = canvas.samples - prediction.planes
     errors *= canvas.known
     correction = smooth_fill(errors, canvas.known[None])
-    cells = _measure_cells(
-        canvas.samples,
-        canvas.known,
-        canvas.smooth,
-        prediction.planes,
-        prediction.support,
-        correction,
-    )
-    features = np.empty((4, FEATURES // 4, len(cells), cells.shape[2]), np.float32)
+    layers = (canvas.samples, canvas.known, canvas.smooth, prediction.planes, prediction.support)
+    height, width = canvas.known.shape
+    cells, sums = empty(height // CELL, _MEASURES, width // CELL), zeros(_MEASURES, width)
+    for row, pooled in enumerate(cells):
+        _measure_row(*layers, correction, CELL * row, sums)
+        pool_row(sums, pooled)
+    features = empty(4, FEATURES // 4, len(cells), cells.shape[2])
     for scale, described in zip(with_blurs(cells), features, strict=False):
         _describe(scale, described)
     features[3] = features[2].mean(axis=(1, 2), keepdims=True)
@@ -118,4 +108,4 @@ def weigh(canvas: Canvas, prediction: Prediction) -> Evidence:
 def open_gates(features: Floats, weights: Mapping[str, Floats], network: str) -> Floats:
     """(GATES, rows, columns) of cells, each from 0 to 1."""
     logits = perceive(layers_of(weights, network), features.reshape(len(features), -1))
-    return (1 / (1 + np.exp(-logits.clip(-20, 20)))).reshape(GATES, *features.shape[1:])
+    return (0.5 + 0.5 * np.tanh(logits / 2)).reshape(GATES, *features.shape[1:])

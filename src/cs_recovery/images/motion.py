@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cs_recovery.images.base import Floats, kernel
+from cs_recovery.images.base import Floats, empty, kernel, zeros
 from cs_recovery.images.canvas import MARGIN, Canvas
 from cs_recovery.images.pyramid import halve
 
 TILE = 32
 
-_SAMPLES = 48  # Known pixels that speak for a tile.
+_SAMPLES = 40  # Known pixels that speak for a tile.
 _COARSEST_SIDE = 48
 _COARSEST_REACH = 4
 # A freer motion must fit this much better than a plainer one, since it also fits the noise.
@@ -18,11 +19,11 @@ _CAMERA_MARGINS = (1.0, 1.0, 1.02, 1.05)  # None, whole pixels, any shift, affin
 _TILE_MARGINS = (1.0, 1.2, 1.5)  # The camera's, none, the tile's own.
 # Under this share of tiles that resemble the frame before, the scene has changed.
 _LEAST_FAMILIAR_SHARE = 0.1
-_HALF = np.float32(0.5)
+_HALF, _ONE = np.float32(0.5), np.float32(1)
 
 
 @kernel
-def _search(current: Floats, padded: Floats, border: int, shifts: Floats, reach: int) -> None:
+def _search(current: Floats, previous: Floats, shifts: Floats, reach: int) -> None:
     """Move each of `shifts` by up to `reach` whole pixels, to match tiles of half of TILE."""
     height, width = current.shape
     side = TILE // 2
@@ -32,19 +33,20 @@ def _search(current: Floats, padded: Floats, border: int, shifts: Floats, reach:
                 min(row * side, max(height - side, 0)),
                 min(column * side, max(width - side, 0)),
             )
-            rows, columns = min(side, height), min(side, width)
             first_y, first_x = int(shifts[row, column, 0]), int(shifts[row, column, 1])
             least = np.inf
             for dy in range(first_y - reach, first_y + reach + 1):
                 for dx in range(first_x - reach, first_x + reach + 1):
-                    y0, x0 = top + dy + border, left + dx + border
-                    if min(y0, x0, len(padded) - rows - y0, padded.shape[1] - columns - x0) < 0:
+                    y0, y1 = max(top, -dy), min(top + side, height, height - dy)
+                    x0, x1 = max(left, -dx), min(left + side, width, width - dx)
+                    if y1 <= y0 or x1 <= x0:
                         continue
-                    cost = np.float32(0)
-                    for y in range(0, rows, 2):
-                        here, there = current[top + y, left:], padded[y0 + y, x0:]
-                        for x in range(columns):
-                            cost += abs(here[x] - there[x])
+                    total = np.float32(0)
+                    for y in range(y0, y1, 2):
+                        here, there = current[y, x0:], previous[y + dy, x0 + dx :]
+                        for x in range(x1 - x0):
+                            total += abs(here[x] - there[x])
+                    cost = total / ((y1 - y0 + 1) // 2 * (x1 - x0))
                     # Flat tiles keep the shift that they came with.
                     score = (cost + 1e-20) * (1 + 0.02 * (abs(dy - first_y) + abs(dx - first_x)))
                     if score < least:
@@ -61,72 +63,82 @@ def _whole_shifts(current: Floats, previous: Floats) -> Floats:
     else:
         coarse = _whole_shifts(current, previous)
         shifts, reach = coarse.repeat(2, 0).repeat(2, 1)[:rows, :columns].copy(), 1
-    border = 2 * _COARSEST_REACH
-    _search(current[0], np.pad(previous[0], border, "edge"), border, shifts, reach)
+    _search(current[0], previous[0], shifts, reach)
     return 2 * shifts
 
 
 @kernel
-def _pick_samples(samples: Floats, known: Floats, rows: int, columns: int) -> Floats:
-    """(tiles, _SAMPLES, 4): y, x, value, and 1 where a known pixel was found."""
+def _pick_samples(samples: Floats, known: Floats, columns: int, picked: Floats) -> None:
+    """Fill (tiles, 4, _SAMPLES) with y, x, value, and 1 where a known pixel was found."""
     height, width = known.shape
-    picked = np.zeros((rows * columns, _SAMPLES, 4), np.float32)
-    for tile in range(rows * columns):
-        count = 0
+    for tile in range(len(picked)):
+        top, left, slots, count = tile // columns * TILE, tile % columns * TILE, picked[tile], 0
         for attempt in range(TILE * TILE):
             spot = attempt * 397 % (TILE * TILE)  # An odd stride visits all, evenly spread.
-            y, x = tile // columns * TILE + spot // TILE, tile % columns * TILE + spot % TILE
+            y, x = top + spot // TILE, left + spot % TILE
             if y < height and x < width:
-                slot = picked[tile, count]
-                slot[0], slot[1], slot[2], slot[3] = y, x, samples[y, x], known[y, x]
-                count += known[y, x] > 0
+                slots[0, count], slots[1, count] = y, x
+                slots[2, count], slots[3, count] = samples[y, x], known[y, x]
+                count += int(known[y, x])
                 if count == _SAMPLES:
                     break
-    return picked
 
 
 @kernel
-def _cubic(a: np.float32, b: np.float32, c: np.float32, d: np.float32, t: np.float32) -> np.float32:
-    """Catmull-Rom, from `b` at 0 to `c` at 1."""
-    third = d - a + np.float32(3) * (b - c)
-    return b + _HALF * t * (c - a + t * (a - b - b + c - third + t * third))
+def _cubic_weights(t: np.float32) -> tuple[np.float32, ...]:
+    """Catmull-Rom, for the values at -1, 0, 1 and 2."""
+    rest = _ONE - t
+    first, last = -_HALF * t * rest * rest, -_HALF * t * t * rest
+    return first, rest - first - first + last, t - last - last + first, last
 
 
 @kernel
-def _fit_sums(picked: Floats, previous: Floats, shifts: Floats) -> Floats:
-    """Per tile, the means of e e, e gy, e gx, gy gy, gx gx, gy gx for errors e and gradients g."""
+def _fit_means(picked: Floats, previous: Floats, shifts: Floats, means: Floats) -> None:
+    """Per tile: e e, e gy, e gx, gy gy, gx gx and gy gx, for errors e and gradients g."""
     height, width = previous.shape
-    sums = np.zeros((6, len(picked)), np.float32)
     for tile in range(len(picked)):
         whole_y, whole_x = np.floor(shifts[tile, 0]), np.floor(shifts[tile, 1])
         down, across = shifts[tile, 0] - whole_y, shifts[tile, 1] - whole_x
+        v, h = _cubic_weights(down), _cubic_weights(across)
+        slots = picked[tile]
         count = ee = ey = ex = yy = xx = yx = np.float32(0)
         for index in range(_SAMPLES):
-            y, x = int(picked[tile, index, 0] + whole_y), int(picked[tile, index, 1] + whole_x)
-            if picked[tile, index, 3] == 0 or min(y, x, height - 1 - y, width - 1 - x) < MARGIN:
+            y, x = int(slots[0, index] + whole_y), int(slots[1, index] + whole_x)
+            inside = MARGIN <= y < height - MARGIN and MARGIN <= x < width - MARGIN
+            if not (inside and slots[3, index]):
                 continue
-            p = previous[y - 1 :, x - 1 :]
-            a = _cubic(p[0, 0], p[0, 1], p[0, 2], p[0, 3], across)
-            b = _cubic(p[1, 0], p[1, 1], p[1, 2], p[1, 3], across)
-            c = _cubic(p[2, 0], p[2, 1], p[2, 2], p[2, 3], across)
-            d = _cubic(p[3, 0], p[3, 1], p[3, 2], p[3, 3], across)
-            error = picked[tile, index, 2] - _cubic(a, b, c, d, down)
-            near = 1 + int(down > _HALF)
-            gy = _HALF * (c - a + down * (d - b - c + a))
-            slope = p[near, 2] - p[near, 0]
-            gx = _HALF * (slope + across * (p[near, 3] - p[near, 1] - slope))
-            count += np.float32(1)
+            top, left = np.uint32(y - 1), np.uint32(x - 1)
+            a = b = c = d = np.float32(0)
+            for row in range(4):
+                at = np.uint32(top + row)
+                a += v[row] * previous[at, left]
+                b += v[row] * previous[at, left + 1]
+                c += v[row] * previous[at, left + 2]
+                d += v[row] * previous[at, left + 3]
+            error = slots[2, index] - (h[0] * a + h[1] * b + h[2] * c + h[3] * d)
+            gx = _HALF * (c - a + across * (d - b - c + a))
+            near = left + 1 + (across > _HALF)
+            slope = previous[top + 2, near] - previous[top, near]
+            gy = _HALF * (
+                slope + down * (previous[top + 3, near] - previous[top + 1, near] - slope)
+            )
+            count += _ONE
             ee, ey, ex = ee + error * error, ey + error * gy, ex + error * gx
             yy, xx, yx = yy + gy * gy, xx + gx * gx, yx + gy * gx
         for index, total in enumerate((ee, ey, ex, yy, xx, yx)):
-            sums[index, tile] = total / count if count else np.nan
-    return sums
+            means[index, tile] = total / count  # NaN with nothing to compare.
+
+
+def _fit(picked: Floats, previous: Floats, shifts: Floats) -> NDArray[np.float64]:
+    means = empty(6, len(picked))
+    _fit_means(picked, previous, shifts, means)
+    return means.astype(float)
 
 
 def _polish(picked: Floats, previous: Floats, shifts: Floats) -> tuple[Floats, Floats]:
     """Gauss-Newton steps on (tiles, 2) `shifts`. Also says how firmly each one is pinned down."""
-    for _ in range(3):
-        ee, ey, ex, yy, xx, yx = np.nan_to_num(_fit_sums(picked, previous, shifts)).astype(float)
+    for _ in range(2):
+        ee, ey, ex, yy, xx, yx = np.nan_to_num(_fit(picked, previous, shifts))
         damping = 0.02 * (yy + xx + ee) + 1e-40
         yy, xx = yy + damping, xx + damping
         determinant = yy * xx - yx * yx
@@ -159,12 +171,13 @@ def find_motion(canvas: Canvas, previous: Floats) -> Floats | None:
     """(rows, columns, 2) steps in y and x from each tile back into `previous`; None after a cut."""
     whole = _whole_shifts(canvas.smooth[:1], previous[:1])
     rows, columns, _ = whole.shape
-    picked = _pick_samples(canvas.samples[0], canvas.known, rows, columns)
+    picked = zeros(rows * columns, 4, _SAMPLES)
+    _pick_samples(canvas.samples[0], canvas.known, columns, picked)
     own, firmness = _polish(picked, previous[0], whole.reshape(-1, 2))
     motions = [*_camera_motions(own, firmness, columns), own]
-    errors = np.array([_fit_sums(picked, previous[0], motion)[0] for motion in motions], float)
+    errors = np.array([_fit(picked, previous[0], motion)[0] for motion in motions])
 
-    values, found = picked[..., 2].astype(float), picked[..., 3]
+    values, found = picked[:, 2].astype(float), picked[:, 3]
     count = found.sum(axis=1, keepdims=True)
     shares = found / np.maximum(count, 1)
     variance = (shares * (values - (shares * values).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)

@@ -1,4 +1,4 @@
-"""The two tiny perceptrons' arithmetic, and the file that holds what `auto` has learned."""
+"""The tiny perceptrons' arithmetic, and the file that holds what `auto` has learned."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cs_recovery.images.base import Floats, kernel
+from cs_recovery.images.base import Floats, empty, kernel
 from cs_recovery.storage import load_arrays
 
 WEIGHTS_PATH = Path(__file__).with_name("auto.npz")
@@ -20,10 +20,9 @@ _COLUMNS_IN_CACHE = 256
 
 
 @kernel
-def _dense(weights: Floats, inputs: Floats, floor: np.float32) -> Floats:
+def _dense(weights: Floats, inputs: Floats, floor: np.float32, outputs: Floats) -> None:
     """One layer. It is as fast as BLAS at this size, and never wakes a pool of threads."""
     rows, count = weights.shape[0], inputs.shape[1]
-    outputs = np.empty((rows, count), np.float32)
     for start in range(0, count, _COLUMNS_IN_CACHE):
         columns = range(np.uint64(start), np.uint64(min(start + _COLUMNS_IN_CACHE, count)))
         for row in range(rows):
@@ -39,7 +38,6 @@ def _dense(weights: Floats, inputs: Floats, floor: np.float32) -> Floats:
                     high = w4 * group[4, x] + w5 * group[5, x] + w6 * group[6, x] + w7 * group[7, x]
                     value = total[x] + low + high
                     total[x] = value if value > least else least
-    return outputs
 
 
 def perceive(layers: Sequence[Floats], features: Floats) -> Floats:
@@ -47,9 +45,11 @@ def perceive(layers: Sequence[Floats], features: Floats) -> Floats:
 
     A layer is (outputs, inputs + 1), with the bias last and a multiple of 8 inputs.
     """
-    for layer in layers[:-1]:
-        features = _dense(layer, features, np.float32(0))
-    return _dense(layers[-1], features, np.float32(-np.inf))
+    for layer in layers:
+        outputs = empty(len(layer), features.shape[1])
+        _dense(layer, features, np.float32(-np.inf if layer is layers[-1] else 0), outputs)
+        features = outputs
+    return features
 
 
 @cache

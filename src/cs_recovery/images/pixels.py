@@ -92,20 +92,18 @@ def usable_planes(pixels: Pixels, arrived: Mask) -> tuple[Floats, Mask]:
 
 
 @kernel
+def _narrow_columns(plane: Floats, known: Mask, least: Floats, greatest: Floats) -> None:
+    for y in range(len(plane)):
+        for x in range(len(least)):
+            value = plane[y, x]
+            least[x] = value if known[y, x] & (value < least[x]) else least[x]
+            greatest[x] = value if known[y, x] & (value > greatest[x]) else greatest[x]
+
+
 def known_range(planes: Floats, known: Mask) -> Floats:
     """The least and the greatest known value of each plane: (2, channels)."""
-    channels, height, width = planes.shape
-    bounds = np.empty((2, channels), np.float32)
-    for channel in range(channels):
-        least = np.full(width, np.inf, np.float32)
-        greatest = np.full(width, -np.inf, np.float32)
-        for y in range(height):
-            for x in range(width):
-                value = planes[channel, y, x]
-                least[x] = value if known[y, x] & (value < least[x]) else least[x]
-                greatest[x] = value if known[y, x] & (value > greatest[x]) else greatest[x]
-        for x in range(width):
-            least[0] = min(least[0], least[x])
-            greatest[0] = max(greatest[0], greatest[x])
-        bounds[0, channel], bounds[1, channel] = least[0], greatest[0]
-    return bounds
+    least = np.full(planes[:, 0].shape, np.inf, np.float32)
+    greatest = -least
+    for channel, plane in enumerate(planes):
+        _narrow_columns(plane, known, least[channel], greatest[channel])
+    return np.array([least.min(axis=1), greatest.max(axis=1)])

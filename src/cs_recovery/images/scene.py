@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from cs_recovery.images.base import Floats, kernel
+from cs_recovery.images.base import Floats, kernel, zeros
 from cs_recovery.images.canvas import CELL, Canvas
 from cs_recovery.images.warping import NEVER, Prediction
 
@@ -42,14 +42,18 @@ def _lend(costs: Floats, first: int, step: int, count: int, say: np.float32) -> 
 
 @kernel
 def _match(
-    views: Floats, count: int, spots: NDArray[Any], values: Floats, rows: int, columns: int
-) -> tuple[Floats, NDArray[np.int32]]:
+    views: Floats,
+    spots: NDArray[Any],
+    values: Floats,
+    columns: int,
+    costs: Floats,
+    least: Floats,
+    best: NDArray[np.int32],
+) -> None:
     """Shortlist matches for each patch: the best shift of each group of shifts, in each view."""
-    groups = min(_SHIFTS, _SHORTLIST // count)
-    least = np.full((rows * columns, groups, count), np.inf, np.float32)
-    best = np.zeros((rows * columns, groups, count), np.int32)
+    patches, groups, count = least.shape
+    rows = patches // columns
     for shift in range(_SHIFTS):
-        costs = np.zeros((rows * columns, count), np.float32)
         for index in range(len(values)):
             y, x, value = spots[0, index], spots[1, index], values[index]
             seen = views[y + shift // _SHIFTS_ACROSS, x + shift % _SHIFTS_ACROSS]
@@ -71,8 +75,8 @@ def _match(
             for view in range(count):
                 better = cost[view] < record[view]
                 holder[view] += better * (np.int32(shift) - holder[view])
-                record[view] = min(cost[view], record[view])
-    return least, best
+                record[view] = cost[view] if better else record[view]
+                cost[view] = 0
 
 
 @kernel
@@ -140,9 +144,10 @@ class Scene:
         height, width = canvas.known.shape
         rows, columns = -(-height // _PATCH_HEIGHT), -(-width // _PATCH_WIDTH)
         spots = np.nonzero(canvas.known)
-        found = _match(
-            self._layers[0], count, np.array(spots), canvas.samples[0][spots], rows, columns
-        )
+        shortlist = (rows * columns, min(_SHIFTS, _SHORTLIST // count), count)
+        found = np.full(shortlist, np.inf, np.float32), np.zeros(shortlist, np.int32)
+        values, scratch = canvas.samples[0][spots], zeros(rows * columns, count)
+        _match(self._layers[0], np.array(spots), values, columns, scratch, *found)
         costs, shifts = (array.reshape(rows * columns, -1) for array in found)
         chosen = np.argpartition(costs, _MATCHES, axis=1)[:, :_MATCHES].copy()
         costs, shifts = (np.take_along_axis(array, chosen, 1) for array in (costs, shifts))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from cs_recovery.images.base import Floats, kernel
+from cs_recovery.images.base import Floats, empty, kernel
 from cs_recovery.images.motion import TILE
 
 NEVER = np.float32(1e30)  # The age of a pixel that has no history.
@@ -23,55 +24,82 @@ class Prediction:
 
 
 @kernel
-def _shift_tiles(
-    source: Floats, whole: Floats, taps: Floats, outside: float, target: Floats
-) -> None:
-    """Filter each tile down, then across. `outside` lies beyond the edge; NaN repeats the edge."""
+def _shift_tiles(source: Floats, whole: Floats, taps: Floats, line: Floats, target: Floats) -> None:
+    """Filter each tile down, then across. The edge repeats."""
     height, width = source.shape
-    line = np.empty(TILE + 5, np.float32)
-    patch = np.empty((TILE + 5, TILE + 5), np.float32)
-    for row in range(whole.shape[0]):
-        for column in range(whole.shape[1]):
-            top, left = row * TILE, column * TILE
-            rows, columns = min(TILE, height - top), min(TILE, width - left)
-            y0, x0 = top + int(whole[row, column, 0]) - 2, left + int(whole[row, column, 1]) - 2
-            pixels = source
-            if min(y0, x0, height - 5 - rows - y0, width - 5 - columns - x0) < 0:
-                for y in range(rows + 5):
-                    for x in range(columns + 5):
-                        at_y, at_x = min(max(y0 + y, 0), height - 1), min(max(x0 + x, 0), width - 1)
-                        real = np.isnan(outside) or (at_y == y0 + y and at_x == x0 + x)
-                        patch[y, x] = source[at_y, at_x] if real else outside
-                pixels, y0, x0 = patch, 0, 0
-            v, h = taps[row, column, 0], taps[row, column, 1]
-            for y in range(rows):
-                p, out = pixels[y0 + y :], target[top + y, left:]
-                if v[2] == 1 and h[2] == 1:
-                    for x in range(columns):
-                        out[x] = p[2, np.uint64(x0 + x + 2)]
-                    continue
-                for x in range(columns + 5):
-                    at = np.uint64(x0 + x)
-                    upper = v[0] * p[0, at] + v[1] * p[1, at] + v[2] * p[2, at]
-                    line[x] = upper + v[3] * p[3, at] + v[4] * p[4, at] + v[5] * p[5, at]
-                for x in range(columns):
-                    first = h[0] * line[x] + h[1] * line[x + 1] + h[2] * line[x + 2]
-                    out[x] = first + h[3] * line[x + 3] + h[4] * line[x + 4] + h[5] * line[x + 5]
+    last = height - 1
+    for y in range(height):
+        moves, filters = whole[y // TILE], taps[y // TILE]
+        end = 0
+        while end < len(moves):
+            # Neighbours that move alike go in one run, since long loops are faster.
+            first, end = end, end + 1
+            while end < len(moves) and moves[end, 2]:
+                end += 1
+            count = min(end * TILE, width) - first * TILE
+            top, left = y + int(moves[first, 0]) - 2, first * TILE + int(moves[first, 1]) - 2
+            start = min(max(left, 0), width - 1)
+            length = max(min(left + count + 5, width) - start, 1)
+            skipped = min(max(start - left, 0), count + 5)
+            a, b = (
+                source[min(max(top, 0), last), start:],
+                source[min(max(top + 1, 0), last), start:],
+            )
+            c, d = (
+                source[min(max(top + 2, 0), last), start:],
+                source[min(max(top + 3, 0), last), start:],
+            )
+            e, f = (
+                source[min(max(top + 4, 0), last), start:],
+                source[min(max(top + 5, 0), last), start:],
+            )
+            v, h = filters[first, 0], filters[first, 1]
+            inside, out = line[skipped:], target[y, first * TILE :]
+            w0, w1, w2, w3, w4, w5 = v[0], v[1], v[2], v[3], v[4], v[5]
+            for x in range(length):
+                inside[x] = w0 * a[x] + w1 * b[x] + w2 * c[x] + w3 * d[x] + w4 * e[x] + w5 * f[x]
+            for x in range(skipped):
+                line[x] = inside[0]
+            for x in range(length, count + 5 - skipped):
+                inside[x] = inside[length - 1]
+            w0, w1, w2, w3, w4, w5 = h[0], h[1], h[2], h[3], h[4], h[5]
+            for x in range(count):
+                near = w0 * line[x] + w1 * line[x + 1] + w2 * line[x + 2]
+                out[x] = near + w3 * line[x + 3] + w4 * line[x + 4] + w5 * line[x + 5]
+
+
+def _shifted(source: Floats, motion: Floats, shape: Callable[[Floats], Floats]) -> Floats:
+    """Resample (..., height, width) `source` with a filter whose `shape` is a function of distance."""
+    whole = np.floor(motion)
+    taps = shape(((motion - whole)[..., None] - _TAPS).astype(np.float32))
+    taps /= taps.sum(axis=-1, keepdims=True)
+    as_before = (motion == np.roll(motion, 1, axis=1)).all(axis=2, keepdims=True)
+    moves = np.concatenate([whole, as_before], axis=2)
+    target, line = np.empty_like(source), empty(source.shape[-1] + 6)
+    for index in np.ndindex(source.shape[:-2]):
+        _shift_tiles(source[index], moves, taps, line, target[index])
+    return target
+
+
+def _lanczos(distance: Floats) -> Floats:
+    """It keeps a picture sharp over many frames."""
+    return np.sinc(distance) * np.sinc(distance / 3)
+
+
+def _linear(distance: Floats) -> Floats:
+    return np.maximum(1 - abs(distance), 0)
 
 
 def warp(previous: Prediction, motion: Floats, elapsed: float) -> Prediction:
-    """Planes move by Lanczos filters, which keep them sharp over many frames."""
-    whole = np.floor(motion)
-    distance = (motion - whole)[..., None] - _TAPS
-    lanczos = np.sinc(distance) * np.sinc(distance / 3)
-    lanczos = (lanczos / lanczos.sum(axis=-1, keepdims=True)).astype(np.float32)
-    linear = np.maximum(1 - abs(distance), 0).astype(np.float32)
-    unfiltered = np.broadcast_to(_TAPS == 0, distance.shape).astype(np.float32, order="C")
-
-    moved = Prediction(*map(np.empty_like, (previous.planes, previous.support, previous.age)))
-    for source, target in zip(previous.planes, moved.planes, strict=True):
-        _shift_tiles(source, whole, lanczos, np.nan, target)
-    _shift_tiles(previous.support, whole, linear, 0.0, moved.support)
-    _shift_tiles(previous.age, motion.round(), unfiltered, float(NEVER), moved.age)
+    """The prediction for a frame `elapsed` seconds on. It uses up `previous`."""
+    for plane, nothing in ((previous.support, 0), (previous.age, NEVER)):
+        plane[[0, -1]] = plane[:, [0, -1]] = nothing  # What comes into view has no history.
+    moved = previous
+    if motion.any():
+        moved = Prediction(
+            _shifted(previous.planes, motion, _lanczos),
+            _shifted(previous.support, motion, _linear),
+            _shifted(previous.age, motion.round(), _linear),
+        )
     np.add(moved.age, np.float32(elapsed), out=moved.age)
     return moved
