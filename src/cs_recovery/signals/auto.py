@@ -8,12 +8,14 @@ import numpy as np
 
 from cs_recovery.signals.clock import Clock
 from cs_recovery.signals.history import Floats, History
+from cs_recovery.signals.learner import OnlineLearner
 from cs_recovery.signals.linear import LinearFilter
 from cs_recovery.signals.method import Method
 from cs_recovery.signals.mixer import LINEAR, NEURAL, TREND, Mixer
 from cs_recovery.signals.model import SignalModel
-from cs_recovery.signals.neural import MAX_CHANNELS, NeuralFilter
-from cs_recovery.signals.ranges import Ranges
+from cs_recovery.signals.network import MAX_CHANNELS
+from cs_recovery.signals.neural import NeuralFilter
+from cs_recovery.signals.ranges import HUGE, Ranges
 from cs_recovery.signals.trend import Trends
 
 MAX_COMMANDS = 256
@@ -24,11 +26,14 @@ _MAX_SKIPPED = 32
 class Auto(Method):
     """Blends holding, each channel's own trend, a linear Kalman filter and a neural one."""
 
+    # The mixer bounds the fills itself, since a model's recordings count towards the range.
+    bounded = False
+
     def __init__(self, history: History, model: SignalModel | None = None) -> None:
         super().__init__(history)
         channels = history.channels
         self._clock, self._ranges = Clock(), Ranges(channels)
-        self._mixer = Mixer(channels, trust_model=model is not None)
+        self._mixer = Mixer(channels, fitted=model is not None)
         opinions = self._mixer.opinions
         self._expected = opinions[TREND, 0]
         self._trends = Trends(channels, opinions)
@@ -36,9 +41,11 @@ class Auto(Method):
             LinearFilter(channels, self._ranges.limits, opinions[LINEAR])
         ]
         if model is not None:
-            self._filters += [NeuralFilter(net, opinions[NEURAL], True) for net in model.networks]
+            for network in model.networks:
+                self._filters.append(NeuralFilter(network, opinions[NEURAL]))
+                self._ranges.recall(network.channels, *network.extremes)
         elif channels <= MAX_CHANNELS:
-            self._filters += [NeuralFilter.untrained(channels, opinions[NEURAL])]
+            self._filters += [OnlineLearner(channels, opinions[NEURAL])]
         self._neural_means = opinions[NEURAL, 0]
         self._commands = model.commands if model else 0
         self._command = np.zeros(0)
@@ -66,7 +73,7 @@ class Auto(Method):
         if steps > 1:
             self._skip(steps - 1, commanded)
         self._trends.estimate(t, self._step)
-        if wrapped := ranges.observe(self.history.samples[-1], self._expected):
+        if wrapped := ranges.observe(self.history.samples[-1], self._step, self._expected):
             for channel, jump in wrapped:
                 self._trends.shift(channel, jump)
                 for expert in self._filters:
@@ -95,7 +102,7 @@ class Auto(Method):
 
     def _take_command(self, control: Floats) -> bool:
         """Keep a usable command. The linear filter goes on with the last one that was."""
-        if not len(control) or not math.hypot(*control.tolist()) < 1e100:
+        if not len(control) or not math.hypot(*control.tolist()) < HUGE:
             return False
         if not len(self._command):
             self._commands = len(control)

@@ -19,6 +19,7 @@ MAX_HOLE_ANGLE = math.radians(10)
 _SURFACE, _SURFACE_PER_METRE = 0.03, 0.02
 # After this many readings that agree, a beam looks at something that stands still.
 _STEADY_READINGS = 2
+_BESIDE = 3
 _CHECK_EVERY = 7
 _BELIEF, _LAST, _SEEN, _STEADY, _VARIANCE = range(5)
 
@@ -127,13 +128,24 @@ def _agree(a: float, b: float) -> bool:
 
 
 @njit(cache=True, inline="always")
-def _stands_still(reading: float, state: Floats, beam: int) -> bool:
-    return state[_STEADY, beam] >= _STEADY_READINGS and _agree(reading, state[_LAST, beam])
+def _stands_still(
+    values: Floats, state: Floats, start: int, end: int, nearest: float, farthest: float
+) -> bool:
+    """Whether nothing has moved lately in a hole, or beside it."""
+    for beam in range(max(start - _BESIDE, 0), min(end + _BESIDE, len(values))):
+        reading, last = _surface(values[beam], nearest, farthest), state[_LAST, beam]
+        if math.isnan(reading) and math.isnan(last):
+            continue
+        if state[_STEADY, beam] < _STEADY_READINGS:
+            return False
+        if not (math.isnan(reading) or _agree(reading, last)):
+            return False
+    return True
 
 
 @njit(cache=True, inline="always")
 def _choose(
-    state: Floats, beam: int, left: int, right: int, a: float, b: float
+    state: Floats, beam: int, left: int, right: int, a: float, b: float, still: bool
 ) -> tuple[float, float]:
     """The range for `beam`, between readings `a` at `left` and `b` at `right`, and its doubt."""
     own = state[_BELIEF, beam]
@@ -142,8 +154,7 @@ def _choose(
     between = a + (b - a) * (beam - left) / (right - left) if flat and a != b else near
     if _agree(own, between):
         return (own + between) / 2 if flat else min(own, between), 0.0
-    still = _stands_still(a, state, left) and _stands_still(b, state, right)
-    if still and _stands_still(own, state, beam):
+    if still and _agree(own, state[_LAST, beam]):
         return own, 0.0
     doubt = abs(own - between) / 2 if math.isfinite(own + between) else 0.0
     # Something nearer was here. It is gone only if a neighbour saw it too, and now sees past it.
@@ -169,6 +180,7 @@ def _fill(
         while end < size and math.isnan(values[end]):
             lost += now - state[_SEEN, end] <= max_gap  # A blind sector is not part of a new hole.
             end += 1
+        still = end > start and _stands_still(values, state, start, end, nearest, farthest)
         for beam in range(start, end):
             std[beam] = np.nan
             if lost > widest or (lost == size > 1 and widest < math.inf):
@@ -182,7 +194,7 @@ def _fill(
                 left, right = start - 1 if has_left else end, end if has_right else start - 1
                 a = _surface(values[left], nearest, farthest)
                 b = _surface(values[right], nearest, farthest)
-                fill, doubt = _choose(state, beam, left, right, a, b)
+                fill, doubt = _choose(state, beam, left, right, a, b, still)
             if math.isfinite(fill):  # "No return" would be a claim that the way is free.
                 values[beam], filled[beam] = fill, True
                 std[beam] = max(math.sqrt(state[_VARIANCE, beam]), doubt)

@@ -14,6 +14,7 @@ from scipy.linalg.lapack import dposv
 
 from cs_recovery.signals.gaussian import REORDER, Forecast, Indices
 from cs_recovery.signals.history import Floats
+from cs_recovery.signals.ranges import HIGH, LOW
 
 # Up to this many channels are filtered together. More are cut into blocks, for a linear cost.
 _ONE_BLOCK = 48
@@ -22,9 +23,9 @@ _STATE_BUDGET = 48
 _MAX_LAGS = 8
 _REFIT_EVERY = 16
 # Early moments rest on a poor model's guesses, so the memory is only this share of the past.
-_MEMORY_SHARE = 0.15
+_MEMORY_SHARE = 0.08
 _MAX_MEMORY = 1500.0
-_RIDGE = 1.0
+_RIDGE = 2.0
 _OUTLIER = 100.0
 
 
@@ -252,7 +253,7 @@ def _advance(
         # An unstable model must not run away during a long gap.
         for i in range(kept):
             channel = channels[b, i % size]
-            low, high = limits[0, channel], limits[1, channel]
+            low, high = limits[LOW, channel], limits[HIGH, channel]
             width = high - low
             shrink[i] = 1.0
             if width > 0:

@@ -12,7 +12,7 @@ from cs_recovery.signals.history import Floats, History
 class Method:
     """Estimates the missing values of the newest sample. A channel left NaN is held."""
 
-    #: Whether fills are kept near the range that the channel has shown.
+    #: Whether the history has to keep its fills near the range that the channel has shown.
     bounded = True
 
     def __init__(self, history: History) -> None:

@@ -1,4 +1,7 @@
-"""The self-check: scores every expert on each reading, and blends those that are winning."""
+"""The self-check: scores every expert on each reading, and blends those that are winning.
+
+Scores are in units of holding's usual squared error, so one of them is worth one reading.
+"""
 
 from __future__ import annotations
 
@@ -9,41 +12,50 @@ from numba import njit
 
 from cs_recovery.signals.gaussian import REORDER, Indices
 from cs_recovery.signals.history import Floats
+from cs_recovery.signals.ranges import CEILING, FLOOR
 from cs_recovery.signals.trend import BUCKETS
 
 HOLD, TREND, LINEAR, NEURAL = range(4)
 EXPERTS = 4
 
-_HOLD_ERROR, _ERROR, _COUNT, _WIDENING = range(4)
-_MEMORY = 300.0
-# A score counts this much for gaps one bucket longer or shorter.
-_SPILL = 0.15
-# A channel starts from the scores of all channels, worth this many readings of its own.
-_POOLED_READINGS = 3.0
+_HOLD_ERROR, _ERROR, _COUNT = range(3)
+# Scores fade over this many readings after a like gap, and this many after any.
+_BUCKET_MEMORY, _MEMORY = 100.0, 300.0
+# A score also counts this much for gaps one bucket longer or shorter.
+_SPILL = 0.25
+# Each channel borrows this many readings from the scores of all channels.
+_POOLED_READINGS = 10.0
 _POOLED_MEMORY = 500.0
-_WORST_ERROR = 10.0
+# One reading counts for at most this many, and one error for at most this many of holding's.
+_HEAVIEST, _WORST = 6.0, 3.0
+# The filters start with this many readings against them. A winning model has more in its favour.
+_CAUTION, _HEAD_START = 5.0, 25.0
+# An expert whose score is this many times the best gets no weight: its errors may be unbounded.
+_HOPELESS = 6.0
+# Where the blend gains nothing over holding, this share of its change is given up, for safety.
+_RESTRAINT = 0.6
 _COVERAGE = 0.95
 
 
 class Mixer:
     """Keeps the covariance of the experts' errors for each channel and gap length."""
 
-    def __init__(self, channels: int, trust_model: bool) -> None:
+    def __init__(self, channels: int, fitted: bool) -> None:
         #: (expert, mean or variance, channel). A NaN mean is no opinion.
         self.opinions = np.full((EXPERTS, 2, channels), np.nan)
+        self._fitted = fitted
         self._scores = np.zeros((channels, BUCKETS, EXPERTS, EXPERTS))
         self._weights = np.zeros((channels, BUCKETS, EXPERTS))
-        self._weights[:, :, NEURAL if trust_model else HOLD] = 1.0
-        self._pooled = 0.5 + np.diag([0.5, 0.5, 1.0, -0.2 if trust_model else 2.0])
-        self._pooled[NEURAL, :NEURAL] = self._pooled[:NEURAL, NEURAL] = 0.3
+        self._weights[:, :, NEURAL if fitted else HOLD] = 1.0
+        self._pooled = 0.1 + np.diag([0.4, 0.4, 0.6, 0.1 if fitted else 0.9])
         self._scored = np.zeros(1, np.int64)
-        self._records = np.zeros((channels, BUCKETS, 4))
+        self._records = np.zeros((channels, BUCKETS, 3))
         self._widening = np.ones(channels)
 
     @property
     def error_ratio(self) -> float:
         """The geometric mean, over the channels that move, of the RMSE over that of holding."""
-        counts = np.minimum(self._records[:, :, _COUNT], _MEMORY)
+        counts = self._records[:, :, _COUNT]
         held = (counts * self._records[:, :, _HOLD_ERROR]).sum(axis=1)
         mixed = (counts * self._records[:, :, _ERROR]).sum(axis=1)
         moving = held > 0
@@ -58,6 +70,7 @@ class Mixer:
         _blend(
             sample,
             missing,
+            self._fitted,
             self.opinions,
             buckets,
             self._scores,
@@ -85,9 +98,54 @@ class Mixer:
 
 
 @njit(cache=True, error_model="numpy", fastmath=REORDER)
+def _weigh(scores: Floats, pooled: Floats, favoured: bool, weights: Floats, gram: Floats) -> None:
+    """One pass towards the convex blend of least error, from where the last one ended."""
+    best = scores[HOLD, HOLD]
+    for i in range(EXPERTS):
+        best = min(best, scores[i, i])
+    # Priors shrink with the best error, or they would swamp a channel that is easy to predict.
+    prior = (best + 0.5) / (scores[HOLD, HOLD] + 0.5)
+    for i in range(EXPERTS):
+        for j in range(EXPERTS):
+            gram[i, j] = scores[i, j] + prior * _POOLED_READINGS * pooled[i, j]
+            if favoured and i != NEURAL and j != NEURAL:
+                gram[i, j] += _HEAD_START
+        if i == LINEAR or (i == NEURAL and not favoured):
+            gram[i, i] += prior * _CAUTION
+        if i != HOLD and scores[i, i] > _HOPELESS * best + 2:
+            gram[i, i] *= 1e4
+    for i in range(1, EXPERTS):
+        for j in range(i):
+            slope = 0.0
+            for k in range(EXPERTS):
+                slope += (gram[j, k] - gram[i, k]) * weights[k]
+            curvature = gram[i, i] + gram[j, j] - 2 * gram[i, j] + 1e-9
+            move = min(max(slope / curvature, -weights[i]), weights[j])
+            weights[i] += move
+            weights[j] -= move
+
+
+@njit(cache=True, error_model="numpy", fastmath=REORDER)
+def _restraint(scores: Floats, pooled: Floats, weights: Floats, trend_ratio: float) -> float:
+    """The share of the change to give up: more, the closer the blend's error is to holding's.
+
+    The trend has rehearsed every gap length, so its ratio stands in where scores are few.
+    """
+    own = shared = 0.0
+    for i in range(EXPERTS):
+        for j in range(EXPERTS):
+            own += weights[i] * weights[j] * scores[i, j]
+            shared += weights[i] * weights[j] * pooled[i, j]
+    expected = trend_ratio * min(shared / pooled[TREND, TREND], 1.0)
+    ratio = (own + 3 * expected) / (scores[HOLD, HOLD] + 3)
+    return _RESTRAINT * min((ratio - 0.25) / 0.75, 1.0) if ratio > 0.25 else 0.0
+
+
+@njit(cache=True, error_model="numpy", fastmath=REORDER)
 def _blend(
     sample: Floats,
     missing: bool,
+    fitted: bool,
     opinions: Floats,
     buckets: Indices,
     scores: Floats,
@@ -98,37 +156,37 @@ def _blend(
     guess: Floats,
 ) -> None:
     gram = np.empty((EXPERTS, EXPERTS))
+    favoured = fitted
+    for i in range(NEURAL):
+        favoured &= pooled[NEURAL, NEURAL] <= pooled[i, i]
     for c in range(len(sample)):
         if math.isnan(sample[c]) != missing:
             continue
-        if math.isnan(opinions[HOLD, 0, c]):
+        held = opinions[HOLD, 0, c]
+        if math.isnan(held):
             guess[0, c] = guess[1, c] = np.nan
             continue
-        b = buckets[c]
-        for i in range(EXPERTS):
-            for j in range(EXPERTS):
-                gram[i, j] = scores[c, b, i, j] + _POOLED_READINGS * pooled[i, j]
-        # One pass towards the convex blend of least error. It starts where the last one ended.
-        for i in range(1, EXPERTS):
-            for j in range(i):
-                slope = 0.0
-                for k in range(EXPERTS):
-                    slope += (gram[j, k] - gram[i, k]) * weights[c, b, k]
-                curvature = gram[i, i] + gram[j, j] - 2 * gram[i, j] + 1e-9
-                move = min(max(slope / curvature, -weights[c, b, i]), weights[c, b, j])
-                weights[c, b, i] += move
-                weights[c, b, j] -= move
-        change = variance = 0.0
+        score, weight = scores[c, buckets[c]], weights[c, buckets[c]]
+        _weigh(score, pooled, favoured, weight, gram)
+        change = variance = total = 0.0
         for i in range(EXPERTS):
             if not math.isfinite(opinions[i, 0, c]):
-                opinions[i, 0, c] = opinions[max(i - 1, 0), 0, c]
-                opinions[i, 1, c] = opinions[max(i - 1, 0), 1, c]
-            opinions[i, 0, c] = min(max(opinions[i, 0, c], limits[2, c]), limits[3, c])
-            if weights[c, b, i] > 0:
-                change += weights[c, b, i] * (opinions[i, 0, c] - opinions[HOLD, 0, c])
-                variance += weights[c, b, i] * opinions[i, 1, c]
-        guess[0, c] = opinions[HOLD, 0, c] + change
-        guess[1, c] = widening[c] * math.sqrt(variance)
+                opinions[i, 0, c] = opinions[min(i - 1, TREND), 0, c]
+                opinions[i, 1, c] = opinions[min(i - 1, TREND), 1, c]
+            opinions[i, 0, c] = min(max(opinions[i, 0, c], limits[FLOOR, c]), limits[CEILING, c])
+            share = weight[i]
+            if favoured:
+                # Least squares hedges against a model's rare misses, at a cost on every other step.
+                share *= weight[NEURAL] if i == NEURAL else 1 - weight[NEURAL]
+            if share > 0:
+                total += share
+                change += share * (opinions[i, 0, c] - held)
+                variance += share * opinions[i, 1, c]
+        if not (favoured and weight[NEURAL] > 0.5):
+            trend_ratio = opinions[TREND, 1, c] / opinions[HOLD, 1, c]
+            change *= 1 - _restraint(score, pooled, weight, trend_ratio)
+        guess[0, c] = held + change / total
+        guess[1, c] = widening[c] * math.sqrt(variance / total)
 
 
 @njit(cache=True, error_model="numpy", fastmath=REORDER)
@@ -149,39 +207,37 @@ def _score(
         if math.isnan(miss):
             continue
         any_reading = True
-        record = records[c, buckets[c]]
-        record[_COUNT] += 1
-        rate = 1 / min(record[_COUNT], 100.0)
-        held = (opinions[HOLD, 0, c] - sample[c]) ** 2
-        usual = record[_HOLD_ERROR]
-        weight = 400 * usual / held if held > 400 * usual > 0 else 1.0
-        record[_HOLD_ERROR] += rate * (weight * held - usual)
-        record[_ERROR] += rate * (weight * miss * miss - record[_ERROR])
         if guess[1, c] > 0:
-            # Tracks the quantile: misses widen and hits narrow, and they balance at the coverage.
+            # Misses widen and hits narrow, and the two balance at the wanted coverage.
             outside = abs(miss) > 2 * guess[1, c]
             factor = 1 + 0.1 * (outside - (1 - _COVERAGE))
             widening[c] = min(max(widening[c] * factor, 0.05), 20.0)
-        scale = math.sqrt(record[_HOLD_ERROR] / weight)
-        if not scale > 0:
-            scale = abs(miss) / _WORST_ERROR
-            if not scale > 0:
-                continue
+        record = records[c, buckets[c]]
+        record[_COUNT] += 1
+        rate = 1 / min(record[_COUNT], _BUCKET_MEMORY)
+        held, usual = (opinions[HOLD, 0, c] - sample[c]) ** 2, record[_HOLD_ERROR]
+        damping = 400 * usual / held if held > 400 * usual > 0 else 1.0  # For a glitch.
+        record[_HOLD_ERROR] += rate * (damping * held - usual)
+        record[_ERROR] += rate * (damping * miss * miss - record[_ERROR])
+        unit = math.sqrt(record[_HOLD_ERROR] / damping) or abs(miss) / _WORST
+        if not unit > 0:
+            continue
+        size, worst = max(math.sqrt(held) / unit, 1.0), 0.5
         for i in range(EXPERTS):
-            error = (opinions[i, 0, c] - sample[c]) / scale
-            errors[i] = error
-        largest = _WORST_ERROR
-        for i in range(EXPERTS):
-            errors[i] = min(max(errors[i], -3 * largest), 3 * largest)
+            error = (opinions[i, 0, c] - sample[c]) / unit
+            errors[i] = min(max(error, -_WORST * size), _WORST * size)
+            worst = max(worst, errors[i] ** 2)
         for b in range(BUCKETS):
             share = _SPILL ** abs(b - buckets[c])
+            keep = 1 - share / _BUCKET_MEMORY - 1 / _MEMORY
+            share *= min(1.0, _HEAVIEST / size**2)
             for i in range(EXPERTS):
                 for j in range(EXPERTS):
-                    kept = (1 - 1 / _MEMORY) * scores[c, b, i, j]
-                    scores[c, b, i, j] = kept + share * errors[i] * errors[j]
+                    scores[c, b, i, j] = keep * scores[c, b, i, j] + share * errors[i] * errors[j]
         scored[0] += 1
         rate = 1 / min(scored[0] + 10.0, _POOLED_MEMORY)
         for i in range(EXPERTS):
             for j in range(EXPERTS):
-                pooled[i, j] += rate * (errors[i] * errors[j] - pooled[i, j])
+                # Bounded, so that no one channel sways the others.
+                pooled[i, j] += rate * (0.5 / worst * errors[i] * errors[j] - pooled[i, j])
     return any_reading

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from cs_recovery.signals.fitting import Recording, fit_network
 from cs_recovery.signals.history import Floats
-from cs_recovery.signals.network import CENTRE, Network, weight_count
-from cs_recovery.signals.neural import MAX_CHANNELS
+from cs_recovery.signals.network import CHANGE, MAX_CHANNELS, SPREAD, Network, weight_count
+from cs_recovery.signals.ranges import HUGE
 from cs_recovery.storage import StrPath, load_arrays, save_arrays
 
 _KIND, _VERSION = "signal model", 1
@@ -124,19 +124,19 @@ def _read_network(arrays: dict[str, NDArray[Any]], i: int, hidden: int, channels
 
     indices, weights = read("channels", np.int64), read("weights", np.float32)
     scales, correlation = read("scales", np.float64), read("correlation", np.float64)
-    size, inputs = indices.size, scales.size // 3
+    size, inputs = indices.size, scales.size // 5
     if not (
         indices.ndim == 1
         and 0 < size <= min(MAX_CHANNELS, inputs - 2)
         and -1 <= indices.min() <= indices.max() < channels
         and hidden > 0
         and weights.shape == (weight_count(inputs, hidden, size),)
-        and scales.shape == (3, inputs)
+        and scales.shape == (5, inputs)
         and correlation.shape == (size, size)
     ):
         raise ValueError("the sizes of its arrays do not fit each other")
     finite = all(np.isfinite(array).all() for array in (weights, scales, correlation))
-    if not finite or scales[CENTRE + 1 :].min() <= 0 or correlation.diagonal().min() <= 0:
+    if not finite or scales[[SPREAD, CHANGE]].min() <= 0 or correlation.diagonal().min() <= 0:
         raise ValueError("it holds impossible numbers")
     return Network(indices, hidden, weights, scales, correlation)
 
@@ -186,7 +186,7 @@ def _shorten(recordings: list[Recording], limit: int) -> list[Recording]:
 
     def usable(table: Floats) -> Floats:
         table = np.array(table, np.float64, order="C")
-        table[~(np.abs(table) < 1e100)] = np.nan
+        table[~(np.abs(table) < HUGE)] = np.nan
         return table
 
     return [(usable(samples), usable(commands)) for samples, commands in recordings]

@@ -14,12 +14,15 @@ from cs_recovery.signals.history import Floats
 
 Singles = NDArray[np.float32]
 
+#: The most channels that one network takes.
+MAX_CHANNELS = 48
 #: Rows of `Network.scales`.
-CENTRE, SPREAD, CHANGE = range(3)
-#: Inputs are clipped to this many standard deviations.
-REACH = 8.0
+CENTRE, SPREAD, CHANGE, LOW, HIGH = range(5)
+_UNMEASURED = [[0.0], [1.0], [1.0], [-1.0], [1.0]]
 #: Bounds on the logarithm of a predicted standard deviation, in typical changes.
 QUIETEST, LOUDEST = -4.0, 2.5
+# How many standard deviations from the mean the network is probed.
+_STRIDE = 1.5
 # OpenBLAS hands larger products to threads, which costs more than it saves on a busy robot.
 _ONE_THREAD = 1 << 18
 
@@ -38,7 +41,7 @@ class Network:
     hidden: int
     #: The matrices that `layers` names, end to end.
     weights: Singles
-    #: (3, inputs): the mean, the standard deviation, and that of one step's change.
+    #: (5, inputs): the mean, the standard deviation, that of one step's change, and the extremes.
     scales: Floats
     #: (channels, channels): the covariance of the errors, each over its predicted deviation.
     correlation: Floats
@@ -52,13 +55,17 @@ class Network:
         first, second, _, _ = layers(weights, inputs, hidden, 2 * size)
         first[:] = rng.normal(0, inputs**-0.5, first.shape)
         second[:] = rng.normal(0, hidden**-0.5, second.shape)
-        scales = np.ones((3, inputs))
-        scales[CENTRE] = 0.0
+        scales = np.tile(_UNMEASURED, inputs)
         return cls(channels, hidden, weights, scales, np.eye(size))
 
     @property
     def commands(self) -> int:
         return self.scales.shape[1] - len(self.channels) - 2
+
+    @property
+    def extremes(self) -> Floats:
+        """(2, channels): the lowest and the highest value that it knows."""
+        return self.scales[LOW:, : len(self.channels)]
 
     def with_commands(self, commands: int) -> Network:
         """A copy with room for this many command values. New ones start with no effect."""
@@ -70,9 +77,26 @@ class Network:
         return replace(
             self,
             weights=np.concatenate([part.ravel() for part in parts]),
-            scales=np.hstack([self.scales, np.tile([[0.0], [1.0], [1.0]], more[0][1])]),
+            scales=np.hstack([self.scales, np.tile(_UNMEASURED, more[0][1])]),
             correlation=self.correlation.copy(),
         )
+
+    def measure(self, readings: Floats, changes: Floats, commands: Floats, margin: float) -> None:
+        """Set `scales` from (steps, ...) tables with holes, widening the ranges by `margin`."""
+        size = len(self.channels)
+        for columns, table in ((slice(size), readings), (slice(size + 2, None), commands)):
+            table = np.where(np.isnan(table).all(axis=0), 0.0, table)
+            low, high = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
+            width = high - low
+            floor = 0.02 * width + 1e-12 * np.abs(low) + 1e-100
+            self.scales[CENTRE, columns] = np.nanmean(table, axis=0)
+            self.scales[SPREAD, columns] = np.maximum(np.nanstd(table, axis=0), floor)
+            self.scales[LOW, columns] = low - margin * width
+            self.scales[HIGH, columns] = high + margin * width
+        spread = self.scales[SPREAD, :size]
+        counts = np.maximum(np.isfinite(changes).sum(axis=0), 1)
+        change = np.sqrt(np.nansum(np.minimum(np.abs(changes), 6 * spread) ** 2, axis=0) / counts)
+        self.scales[CHANGE, :size] = np.maximum(change, 1e-3 * spread)
 
 
 def weight_count(inputs: int, hidden: int, channels: int) -> int:
@@ -93,6 +117,14 @@ def layers(
         weights[last:direct].reshape(hidden, outputs),
         weights[direct:].reshape(inputs, outputs),
     )
+
+
+@njit(cache=True, error_model="numpy", inline="always")
+def _normalise(value: float, scales: Floats, j: int) -> float:
+    """Clipped, because the network knows nothing of what lies beyond its recordings."""
+    return (min(max(value, scales[LOW, j]), scales[HIGH, j]) - scales[CENTRE, j]) / scales[
+        SPREAD, j
+    ]
 
 
 @njit(cache=True)
@@ -140,17 +172,16 @@ def propagate(
     `state` holds the inputs in their own units. Row 0 of `deviations` gets the standard deviation
     of the new noise, and row 1 that of the old uncertainty, carried over.
     """
-    size, rank, stride = len(mean), len(root), 1.5
+    size, rank = len(mean), len(root)
     inputs = np.empty((2 * rank + 1, len(state)), np.float32)
-    unit = np.empty(len(state))
     for j in range(len(state)):
-        unit[j] = 1 / scales[SPREAD, j]
-        inputs[-1, j] = min(max((state[j] - scales[CENTRE, j]) * unit[j], -REACH), REACH)
-    for k in range(rank):
-        for j in range(len(state)):
-            offset = stride * root[k, j] * unit[j] if j < size else 0.0
-            inputs[2 * k, j] = inputs[-1, j] + offset
-            inputs[2 * k + 1, j] = inputs[-1, j] - offset
+        inputs[-1, j] = _normalise(state[j], scales, j)
+    for k in range(2 * rank):
+        stride = -_STRIDE if k % 2 else _STRIDE
+        for j in range(size):
+            inputs[k, j] = _normalise(state[j] + stride * root[k // 2, j], scales, j)
+        for j in range(size, len(state)):
+            inputs[k, j] = inputs[-1, j]
     outputs = _forward(weights, hidden, 2 * size, inputs)[2]
     slopes = np.zeros((2 * rank + 1, size))
     for j in range(size):
@@ -160,8 +191,8 @@ def propagate(
     for k in range(rank):
         for j in range(size):
             up, down = outputs[2 * k, j], outputs[2 * k + 1, j]
-            slopes[2 * k, j] = root[k, j] + scales[CHANGE, j] * (up - down) * (0.5 / stride)
-            bend = scales[CHANGE, j] * (up + down - 2 * outputs[-1, j]) * (0.5 / stride**2)
+            slopes[2 * k, j] = root[k, j] + scales[CHANGE, j] * (up - down) * (0.5 / _STRIDE)
+            bend = scales[CHANGE, j] * (up + down - 2 * outputs[-1, j]) * (0.5 / _STRIDE**2)
             slopes[2 * k + 1, j] = bend
             mean[j] += 0.5 * bend
     np.dot(slopes.T, slopes, covariance)
@@ -202,9 +233,7 @@ def train(
     for i in range(len(chosen)):
         lesson = lessons[chosen[i]]
         for j in range(width):
-            inputs[i, j] = min(
-                max((lesson[j] - scales[CENTRE, j]) / scales[SPREAD, j], -REACH), REACH
-            )
+            inputs[i, j] = _normalise(lesson[j], scales, j)
     lower, upper, slope = _forward(weights, hidden, 2 * size, inputs)
     for i in range(len(chosen)):
         lesson = lessons[chosen[i]]

@@ -7,19 +7,23 @@ import math
 import numpy as np
 from numba import njit
 
+from cs_recovery.signals.gaussian import Indices
 from cs_recovery.signals.history import RANGE_MARGIN, Floats
 
-_LOW, _HIGH, _FLOOR, _CEILING, _PERIOD, _LAST, _RUN_START, _RUN, _STEP, _SHIFT = range(10)
-# Beyond this a square would overflow, so the experts treat the reading as absent.
-_HUGE = 1e100
-# A channel wraps if it crosses much of its range in at least this many steps and then jumps back.
-_SMOOTH_READINGS = 3
+#: Rows of `Ranges.limits`: the lowest and highest reading, and the bounds of an estimate.
+LOW, HIGH, FLOOR, CEILING = range(4)
+_RECORDED_LOW, _RECORDED_HIGH, _PERIOD, _SUSPECTED, _SHIFT, _LAST, _LAST_STEP = range(4, 11)
+# A run is a stretch of readings that move one way.
+_RUN_START, _RUN_STEP, _RUN_READINGS, _RUN_STRIDE = range(11, 15)
+#: Beyond this a square would overflow, so the experts treat the reading as absent.
+HUGE = 1e100
+# A jump by one of these is a wrap at first sight. Any other period has to show itself twice.
+_TURNS = (2 * math.pi, 360.0)
 
 
 class Ranges:
     def __init__(self, channels: int) -> None:
-        #: The first rows are the lowest and highest reading, then the bounds of a fill.
-        self.limits = np.full((10, channels), np.nan)
+        self.limits = np.full((_RUN_STRIDE + 1, channels), np.nan)
         #: The newest sample, with NaN for what the experts cannot use.
         self.sample = np.full(channels, np.nan)
         #: Whether any channel has been seen to wrap.
@@ -28,9 +32,15 @@ class Ranges:
     def reset(self) -> None:
         self.limits[_LAST] = np.nan
 
-    def observe(self, values: Floats, expected: Floats) -> list[tuple[int, float]]:
+    def recall(self, channels: Indices, low: Floats, high: Floats) -> None:
+        """Count a model's recordings as shown, for each channel whose first reading agrees."""
+        present = channels >= 0
+        self.limits[_RECORDED_LOW, channels[present]] = low[present]
+        self.limits[_RECORDED_HIGH, channels[present]] = high[present]
+
+    def observe(self, values: Floats, step: int, expected: Floats) -> list[tuple[int, float]]:
         """Take a sample. Returns the channels that wrapped, each with the size of its jump."""
-        if not _observe(values, expected, self.limits, self.sample):
+        if not _observe(values, step, expected, self.limits, self.sample):
             return []
         self.wraps = True
         shifts = self.limits[_SHIFT]
@@ -38,65 +48,94 @@ class Ranges:
 
     def fold(self, estimates: Floats) -> None:
         """Bring estimates that have passed the end of a wrapping channel back to its start."""
-        low, high, period = self.limits[_LOW], self.limits[_HIGH], self.limits[_PERIOD]
-        turns = np.rint((estimates - (low + high) / 2) / period)
-        np.clip(estimates - turns * period, low, high, out=estimates, where=period > 0)
+        _fold(estimates, self.limits)
+
+
+@njit(cache=True)
+def _fold(estimates: Floats, limits: Floats) -> None:
+    for c in range(len(estimates)):
+        low, high, period = limits[LOW, c], limits[HIGH, c], limits[_PERIOD, c]
+        if period > 0 and not math.isnan(estimates[c]):
+            turns = np.rint((estimates[c] - (low + high) / 2) / period)
+            estimates[c] = min(max(estimates[c] - turns * period, low), high)
 
 
 @njit(cache=True, error_model="numpy")
-def _observe(values: Floats, expected: Floats, limits: Floats, sample: Floats) -> bool:
+def _find_period(limits: Floats, c: int, value: float, step: int) -> float:
+    """The period, if this jump across the range reveals one, or else NaN."""
+    last, width = limits[_LAST, c], limits[HIGH, c] - limits[LOW, c]
+    run = last - limits[_RUN_START, c]
+    motion = 0.0
+    if run:
+        motion = (
+            run * (step - limits[_LAST_STEP, c]) / (limits[_LAST_STEP, c] - limits[_RUN_STEP, c])
+        )
+    leap = abs(value - last - motion)
+    for turn in _TURNS:
+        signed = max(-limits[LOW, c], limits[HIGH, c]) < 0.501 * turn
+        unsigned = limits[LOW, c] >= 0 and limits[HIGH, c] < 1.001 * turn
+        if (signed or unsigned) and abs(leap / turn - 1) < 0.02 and abs(motion) < 0.3 * turn:
+            return turn
+    # It crossed much of its range in small steps, and was back at the start far too soon.
+    smooth = limits[_RUN_READINGS, c] >= 3 and limits[_RUN_STRIDE, c] < 0.5 * abs(run)
+    crossed = abs(run) > 0.4 * width and run * (value - last) < 0
+    if smooth and crossed and abs(motion) < 0.3 * width and leap > 0.95 * width:
+        suspected, limits[_SUSPECTED, c] = limits[_SUSPECTED, c], leap
+        if abs(leap / suspected - 1) < 0.05:
+            return max(leap, width)
+    return np.nan
+
+
+@njit(cache=True, error_model="numpy")
+def _track_wrap(limits: Floats, c: int, value: float, step: int, expected: float) -> None:
+    last, width = limits[_LAST, c], limits[HIGH, c] - limits[LOW, c]
+    jump, period = value - last, limits[_PERIOD, c]
+    if math.isnan(period) and abs(jump) > 0.6 * width:
+        period, expected = _find_period(limits, c, value, step), last
+    elif period > 0 and not math.isnan(jump):
+        turns = np.rint((value - expected) / period)
+        left = abs(value - expected - turns * period) / period
+        if width > 1.1 * period or (left > 0.3 and abs(expected - last) < 0.02 * period):
+            period = limits[_SUSPECTED, c] = np.nan  # It jumps in other ways too.
+        elif turns and left < 0.05 and period not in _TURNS:
+            period = max(period + 0.2 * ((value - expected) / turns - period), width)
+    if period > 0 and not math.isnan(jump):
+        limits[_SHIFT, c] = np.rint((value - expected) / period) * period
+    limits[_PERIOD, c] = period
+    if not jump or not jump * np.sign(last - limits[_RUN_START, c]) > -0.01 * width:
+        limits[_RUN_START, c], limits[_RUN_STEP, c] = value, step
+        limits[_RUN_READINGS, c] = limits[_RUN_STRIDE, c] = 0.0
+    else:
+        limits[_RUN_READINGS, c] += 1
+        limits[_RUN_STRIDE, c] = max(limits[_RUN_STRIDE, c], abs(jump))
+
+
+@njit(cache=True, error_model="numpy")
+def _observe(values: Floats, step: int, expected: Floats, limits: Floats, sample: Floats) -> bool:
     wrapped = False
     for c in range(len(values)):
         value = values[c]
         limits[_SHIFT, c] = 0.0
-        if not abs(value) < _HUGE:
+        if not abs(value) < HUGE:
             sample[c] = np.nan
             continue
         sample[c] = value
-        low, high, last = limits[_LOW, c], limits[_HIGH, c], limits[_LAST, c]
-        limits[_LOW, c] = low if low < value else value
-        limits[_HIGH, c] = high if high > value else value
-        limits[_LAST, c] = value
-        width = limits[_HIGH, c] - limits[_LOW, c]
-        jump, period = value - last, limits[_PERIOD, c]
-        if width > 1.25 * period:
-            period = np.nan
-        # The jump that is left after the motion that was expected.
-        leap = value - expected[c]
-        if period > 0:
-            turns = np.rint(leap / period)
-            if abs(turns) > 0:
-                left = abs(leap - turns * period)
-                if left > 0.25 * period and abs(expected[c] - last) < 0.05 * period:
-                    period = np.nan
-                else:
-                    if left < 0.05 * period:
-                        period += 0.2 * (leap / turns - period)
-                    period = max(period, width)
-                    limits[_SHIFT, c] = turns * period
-        elif abs(jump) > 0.7 * width:
-            run = last - limits[_RUN_START, c]
-            smooth = limits[_RUN, c] >= _SMOOTH_READINGS and limits[_STEP, c] < 0.4 * abs(run)
-            onward = (expected[c] - last) * jump < 0
-            if smooth and onward and run * jump < 0 and abs(run) > 0.4 * width:
-                period = max(abs(leap), width)
-                limits[_SHIFT, c] = math.copysign(period, jump)
+        low, high = limits[LOW, c], limits[HIGH, c]
+        if math.isnan(low):
+            low, high = limits[_RECORDED_LOW, c], limits[_RECORDED_HIGH, c]
+            if not abs(value - (low + high) / 2) <= (0.5 + RANGE_MARGIN) * (high - low):
+                low = high = value
+        limits[LOW, c], limits[HIGH, c] = min(low, value), max(high, value)
+        _track_wrap(limits, c, value, step, expected[c])
         wrapped |= limits[_SHIFT, c] != 0
-        limits[_PERIOD, c] = period
-        # A run is a stretch of readings that move one way.
-        if math.isnan(jump) or jump * (last - limits[_RUN_START, c]) < -0.01 * width * width:
-            limits[_RUN_START, c], limits[_RUN, c], limits[_STEP, c] = value, 0.0, 0.0
-        else:
-            limits[_RUN, c] += 1
-            limits[_STEP, c] = max(limits[_STEP, c], abs(jump))
+        limits[_LAST, c], limits[_LAST_STEP, c] = value, step
+        if limits[_PERIOD, c] > 0:
+            limits[FLOOR, c], limits[CEILING, c] = -HUGE, HUGE  # `fold` bounds it instead.
+            continue
         # An extreme that is reached twice, exactly, is a hard limit: a flag, or a saturation.
-        margin = 8 * period if period > 0 else RANGE_MARGIN * width
-        if value == low and jump != 0 and not period > 0:
-            limits[_FLOOR, c] = low
-        elif limits[_FLOOR, c] != limits[_LOW, c] or low == high or period > 0:
-            limits[_FLOOR, c] = limits[_LOW, c] - margin
-        if value == high and jump != 0 and not period > 0:
-            limits[_CEILING, c] = high
-        elif limits[_CEILING, c] != limits[_HIGH, c] or low == high or period > 0:
-            limits[_CEILING, c] = limits[_HIGH, c] + margin
+        margin = RANGE_MARGIN * (limits[HIGH, c] - limits[LOW, c])
+        hard = value == low or limits[FLOOR, c] == limits[LOW, c]
+        limits[FLOOR, c] = limits[LOW, c] - (0.0 if hard and low < high else margin)
+        hard = value == high or limits[CEILING, c] == limits[HIGH, c]
+        limits[CEILING, c] = limits[HIGH, c] + (0.0 if hard and low < high else margin)
     return wrapped
