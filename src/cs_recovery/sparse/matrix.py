@@ -1,0 +1,89 @@
+"""Checking a measurement matrix, and bringing it to a well-scaled form."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cs_recovery.sparse.compiled import Floats, Indices
+
+MAX_ROWS = 2048
+MAX_COLUMNS = 65536
+MAX_ENTRIES = 1 << 22
+
+
+def real_array(values: ArrayLike, name: str) -> Floats:
+    """`values` as finite float64, or an error that says what is wrong with `name`."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"The rows of {name} differ in length.") from error
+    if array.dtype.kind not in "fiub":
+        cure = " Stack the real and imaginary parts as rows." if array.dtype.kind == "c" else ""
+        raise ValueError(f"{name} must hold real numbers, not {array.dtype}.{cure}")
+    finite = np.isfinite(array)
+    if not finite.all():
+        raise ValueError(
+            f"{name} has NaN or infinity at index {np.argwhere(~finite)[0].tolist()}. "
+            "If a measurement is missing, leave out its row of both A and y."
+        )
+    return np.asarray(array, np.float64, order="C")
+
+
+def checked_matrix(values: ArrayLike) -> Floats:
+    matrix = real_array(values, "A")
+    if matrix.ndim != 2 or matrix.size == 0:
+        raise ValueError(f"A has shape {matrix.shape}; it must be (measurements, unknowns).")
+    m, n = matrix.shape
+    if m > MAX_ROWS or n > MAX_COLUMNS or m * n > MAX_ENTRIES:
+        raise ValueError(
+            f"A is {m}x{n}; the limits are {MAX_ROWS} rows, {MAX_COLUMNS} columns and "
+            f"{MAX_ENTRIES} entries. Split the problem into blocks."
+        )
+    if not matrix.any():
+        raise ValueError("A is all zeros, so y says nothing about x.")
+    return matrix.copy()
+
+
+def column_norms(matrix: Floats) -> Floats:
+    """Euclidean norms, safe from overflow, and 1 for a zero column."""
+    norms = np.hypot.reduce(matrix, axis=0, initial=0.0)
+    return np.where(norms > 0, norms, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The problem in other coordinates: `matrix @ z = transform @ y`, with `x = z * units`."""
+
+    matrix: Floats
+    transform: Floats
+    units: Floats
+
+    def signal(self, columns: Indices, values: Floats) -> Floats:
+        """The x whose z has these entries. What is only rounding error becomes zero."""
+        x, sizes = np.zeros(len(self.units)), np.abs(values)
+        x[columns] = values * (sizes > 1e-10 * sizes.max(initial=0.0))
+        x *= self.units
+        return x
+
+
+def unit_frame(matrix: Floats) -> Frame:
+    """Columns of unit length, as OMP's rule assumes, and y as if A's entries were of size 1."""
+    norms = column_norms(matrix)
+    size = np.hypot.reduce(norms) / np.sqrt(matrix.size)
+    return Frame(matrix / norms, np.eye(len(matrix)) / size, size / norms)
+
+
+def white_frame(matrix: Floats) -> Frame:
+    """Orthogonal rows, as many as A's rank, scaled so that the mean squared column norm is 1."""
+    norms = column_norms(matrix)
+    # Entries of x are taken to be of one size, unless their columns plainly have other units.
+    units = np.clip(norms / np.median(norms[matrix.any(axis=0)]), 0.25, 4.0) / norms
+    scaled = matrix * units
+    row_norms = column_norms(scaled.T)
+    left, singular, _ = np.linalg.svd(scaled / row_norms[:, None], full_matrices=False)
+    rank = int((singular > singular[0] * 1e-10).sum())
+    transform = (left[:, :rank] / singular[:rank]).T / row_norms * np.sqrt(len(units) / rank)
+    return Frame(transform @ scaled, np.ascontiguousarray(transform), units)
