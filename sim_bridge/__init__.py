@@ -1,0 +1,1 @@
+"""BipedalWalker and ViZDoom under dropout: bridges, training and evaluation."""

@@ -15,6 +15,12 @@ from tqdm import tqdm
 
 from cs_recovery.storage import atomic_path
 
+# Far from the small seeds that demos and evaluations use.
+TRAINING_SEED = 1_000_000
+VALIDATION_SEED = 2_000_000
+#: The step and the validation reward of each checkpoint.
+Curve = list[tuple[int, float]]
+
 
 class _Progress(BaseCallback):
     def __init__(self, bar: tqdm) -> None:
@@ -26,7 +32,7 @@ class _Progress(BaseCallback):
         return True
 
 
-def _save_checkpoint(model: BaseAlgorithm, folder: Path, best_score: float) -> None:
+def _save_checkpoint(model: BaseAlgorithm, folder: Path, curve: Curve) -> None:
     """Write the parts into a new folder, then switch to it in one step."""
     checkpoint = folder / f"step-{model.num_timesteps}"
     checkpoint.mkdir(exist_ok=True)
@@ -34,18 +40,18 @@ def _save_checkpoint(model: BaseAlgorithm, folder: Path, best_score: float) -> N
     if isinstance(model, OffPolicyAlgorithm):
         model.save_replay_buffer(checkpoint / "replay.pkl")
     with atomic_path(folder / "progress.json") as scratch:
-        scratch.write_text(json.dumps({"checkpoint": checkpoint.name, "best_score": best_score}))
+        scratch.write_text(json.dumps({"checkpoint": checkpoint.name, "curve": curve}))
     for older in set(folder.glob("step-*")) - {checkpoint}:
         shutil.rmtree(older)
 
 
-def _resume(model: BaseAlgorithm, folder: Path) -> tuple[BaseAlgorithm, float]:
+def _resume(model: BaseAlgorithm, folder: Path) -> tuple[BaseAlgorithm, Curve]:
     progress = json.loads((folder / "progress.json").read_text())
     checkpoint = folder / progress["checkpoint"]
     model = type(model).load(checkpoint / "model.zip", env=model.get_env(), device=model.device)
     if isinstance(model, OffPolicyAlgorithm):
         model.load_replay_buffer(checkpoint / "replay.pkl")
-    return model, progress["best_score"]
+    return model, progress["curve"]
 
 
 def train(
@@ -57,9 +63,10 @@ def train(
 ) -> Path:
     """Train up to `steps`, resuming from `folder`. Returns the checkpoint that validated best."""
     folder.mkdir(parents=True, exist_ok=True)
-    best_score = -math.inf
+    curve: Curve = []
     if (folder / "progress.json").exists():
-        model, best_score = _resume(model, folder)
+        model, curve = _resume(model, folder)
+    best_score = max((score for _, score in curve), default=-math.inf)
     with tqdm(total=steps, initial=model.num_timesteps, unit="step", mininterval=1.0) as bar:
         while model.num_timesteps < steps:
             stretch = min(checkpoint_every, steps - model.num_timesteps)
@@ -69,6 +76,7 @@ def train(
                 best_score = score
                 with atomic_path(folder / "best.zip") as scratch:
                     model.save(scratch)
-            _save_checkpoint(model, folder, best_score)
+            curve.append((model.num_timesteps, score))
+            _save_checkpoint(model, folder, curve)
             bar.write(f"step {model.num_timesteps}: reward {score:.2f}, best {best_score:.2f}")
     return folder / "best.zip"

@@ -54,7 +54,10 @@ class Ros(ExitStack):
         self.environment = {**os.environ, **isolated, "ROS_LOG_DIR": str(folder)}
         context = rclpy.Context()
         rclpy.init(
-            args=[], context=context, domain_id=domain, signal_handler_options=SignalHandlerOptions.NO
+            args=[],
+            context=context,
+            domain_id=domain,
+            signal_handler_options=SignalHandlerOptions.NO,
         )
         self.callback(context.try_shutdown)
         self.node = rclpy.create_node("probe", context=context, start_parameter_services=False)
@@ -129,7 +132,9 @@ class Ros(ExitStack):
         return future.result()
 
     def set_parameter(self, node, name, value):
-        request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
+        request = SetParameters.Request(
+            parameters=[Parameter(name, value=value).to_parameter_msg()]
+        )
         return self.call(SetParameters, f"{node}/set_parameters", request).results[0]
 
     def transition(self, node, label):
@@ -138,7 +143,7 @@ class Ros(ExitStack):
         return self.call(ChangeState, f"{node}/change_state", request).success
 
     def diagnosis(self, condition, meanwhile=None):
-        """The first new diagnostic status that meets `condition(status, values)`, with its values."""
+        """The first new status that meets `condition(status, values)`, with its values."""
         found = []
 
         def check(array):

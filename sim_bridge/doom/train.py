@@ -16,8 +16,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.vec_env import VecEnv
 
 from sim_bridge.doom.env import DoomEnv, Frame
-from sim_bridge.training import train
-from sim_bridge.walker.train import TRAINING_SEED, VALIDATION_SEED
+from sim_bridge.training import TRAINING_SEED, VALIDATION_SEED, train
 
 GAMES = 8
 VALIDATION_EPISODES = 96
@@ -44,9 +43,7 @@ def _validate(model: BaseAlgorithm, games: VecEnv) -> float:
     return float(np.mean(rewards))
 
 
-def train_doom(
-    folder: Path, steps: int, seed: int, checkpoint_every: int = 10_240, dropout: float = 0.0
-) -> Path:
+def train_doom(folder: Path, steps: int, seed: int, checkpoint_every: int, dropout: float) -> Path:
     """Train or resume in `folder`. Returns the best stable-baselines3 checkpoint.
 
     `dropout` is the chance that a pixel is zeroed, in training and in validation.

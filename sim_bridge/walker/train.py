@@ -13,12 +13,11 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from sim_bridge.training import train
+from sim_bridge.training import TRAINING_SEED, VALIDATION_SEED, train
+from sim_bridge.walker.game import ENV_ID
 
-ENV_ID = "BipedalWalker-v3"
-# Far from the small seeds that demos and evaluations use.
-TRAINING_SEED = 1_000_000
-VALIDATION_SEED = 2_000_000
+# Enough to tell a policy that never falls from one that falls in one episode of ten.
+VALIDATION_EPISODES = 64
 
 
 class _KeepMoving(gymnasium.Wrapper):
@@ -45,7 +44,7 @@ def _validate(model: BaseAlgorithm, episodes: int) -> float:
     return float(np.mean(rewards))
 
 
-def train_walker(folder: Path, steps: int, seed: int, checkpoint_every: int = 20_000) -> Path:
+def train_walker(folder: Path, steps: int, seed: int, checkpoint_every: int) -> Path:
     """Train or resume in `folder`. Returns the best stable-baselines3 checkpoint."""
     torch.set_num_threads(1)  # The layers are too small to gain from more.
     torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
@@ -67,4 +66,10 @@ def train_walker(folder: Path, steps: int, seed: int, checkpoint_every: int = 20
         seed=TRAINING_SEED + seed,
         device="cpu",
     )
-    return train(model, folder, steps, checkpoint_every, lambda trained: _validate(trained, 16))
+    return train(
+        model,
+        folder,
+        steps,
+        checkpoint_every,
+        lambda trained: _validate(trained, VALIDATION_EPISODES),
+    )

@@ -6,7 +6,6 @@ import json
 import os
 import uuid
 import zipfile
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,7 +38,7 @@ def open_zip(path: StrPath) -> zipfile.ZipFile:
     """Open an archive, refusing one that unpacks to more than `MAX_UNPACKED_BYTES`."""
     try:
         archive = zipfile.ZipFile(path)
-    except zipfile.BadZipFile as error:
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise ValueError(f"{path} is not a zip or .npz file, or it is truncated.") from error
     size = sum(member.file_size for member in archive.infolist())
     if size > MAX_UNPACKED_BYTES:
@@ -74,7 +73,7 @@ def load_arrays(
             arrays = dict(archive)
         header = json.loads(str(arrays.pop(_HEADER)))
         found_kind, found_version = header["kind"], int(header["version"])
-    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # NumPy, zipfile and json each fail in several ways.
         raise ValueError(f"{path} is not a {kind} file, or it is damaged ({error}).") from error
     if found_kind != kind:
         raise ValueError(f"{path} holds a {found_kind}, not a {kind}.")

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from pathlib import Path
 
 from cs_recovery.storage import StrPath, open_zip
 from rl_agent.normalization import apply_statistics, find_statistics
 from rl_agent.policy import Actor, Policy
 from rl_agent.sb3 import SavedModel
-
-_DAMAGE = (LookupError, TypeError, AttributeError, ArithmeticError, zipfile.BadZipFile, zlib.error)
 
 
 def _open(file: Path, normalization: StrPath | None) -> tuple[Actor, StrPath | None]:
@@ -41,6 +37,8 @@ def load_policy(path: StrPath, normalization: StrPath | None = None) -> Actor:
             apply_statistics(policy, Path(normalization).expanduser())
     except ValueError as error:
         raise ValueError(f"Cannot load {file}: {str(error).rstrip('.')}.") from error
-    except _DAMAGE as error:
+    except (FileNotFoundError, PermissionError, IsADirectoryError, ImportError):
+        raise
+    except Exception as error:  # The readers of zip, pickle and JSON each fail in several ways.
         raise ValueError(f"Cannot load {file}: it is damaged ({error!r}).") from error
     return policy

@@ -37,8 +37,9 @@ class Pilot:
         self.parts = [Part(term, size, timeout) for term in mapping.terms]
         sizes, wanted = [part.size for part in self.parts], math.prod(policy.observation_shape)
         if sum(sizes) != wanted:
+            terms = " + ".join(map(str, sizes))
             raise ValueError(
-                f"The mapping's observation has {sum(sizes)} values ({' + '.join(map(str, sizes))}), "
+                f"The mapping's observation has {sum(sizes)} values ({terms}), "
                 f"but the policy takes {wanted}. A field that holds several values needs `size`."
             )
         self._scale, self._offset, self._low, self._high = (

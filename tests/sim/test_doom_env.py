@@ -70,6 +70,6 @@ def test_the_engine_leaves_nothing_in_the_working_directory(tmp_path, monkeypatc
 def test_training_saves_a_policy_that_plays(env, tmp_path, monkeypatch):
     monkeypatch.setattr(train, "GAMES", 1)
     monkeypatch.setattr(train, "VALIDATION_EPISODES", 1)
-    model = PPO.load(train.train_doom(tmp_path, steps=64, seed=0, dropout=0.5))
+    model = PPO.load(train.train_doom(tmp_path, steps=64, seed=0, checkpoint_every=64, dropout=0.5))
     assert model.num_timesteps == 64
     assert env.action_space.contains(model.predict(env.reset(seed=0)[0])[0])

@@ -18,14 +18,14 @@ _PAUSE_PERIODS, _LEAST_PAUSE = 20, 0.5
 
 
 def _on_grid(intervals: Floats, guess: float) -> tuple[float, float]:
-    """The period near `guess`, and the share of intervals that are whole numbers of it."""
+    """The period near `guess`, and how well whole numbers of it fit: 1 fully, 0 as by chance."""
     period = guess
     for longest in (1, 3):  # Short intervals first: an error in the period grows with the count.
         counts = np.rint(intervals / period)
         near = (counts >= 1) & (counts <= longest)
         period = intervals[near].sum() / counts[near].sum() if near.any() else period
     ratios = intervals / period
-    return period, float(np.mean((np.abs(ratios - np.rint(ratios)) < 0.25) & (ratios > 0.5)))
+    return period, float(np.mean(np.where(ratios > 0.5, np.cos(math.tau * ratios), -1)))
 
 
 def find_period(intervals: Floats) -> tuple[float, float]:
@@ -39,11 +39,12 @@ def find_period(intervals: Floats) -> tuple[float, float]:
     for guess in (quarter, low):
         if guess < 0.75 * period:
             shorter, shorter_fit = _on_grid(ordered, guess)
-            if shorter_fit > max(fit + 0.05, 0.75):
+            # Among few intervals, some grid fits fairly well by chance.
+            if shorter_fit > max(fit + 0.05, 0.4, min(3.5 / math.sqrt(len(ordered)), 0.95)):
                 period, fit = shorter, shorter_fit
     counts = np.rint(ordered / period)
     in_batches = counts.mean() > 2.5 and not np.isin(counts, (2, 3)).any() and high > 3 * period
-    if in_batches or (fit < 0.75 and (low < 0.25 * median or high > 4 * median)):
+    if in_batches or (fit < 0.4 and (low < 0.25 * median or high > 4 * median)):
         # Stamped in batches or on events: any interval seen so far is a healthy one.
         return float(ordered.mean()), float(2 * ordered[-1])
     # A loss can only lengthen an interval, so the shortest shows the jitter.
@@ -73,7 +74,9 @@ class Cadence:
     def settled(self) -> bool:
         if self._told_period:
             return bool(self._recent)
-        return min(len(self._intervals), len(self._recent) - 1) >= _LEAST_INTERVALS
+        uneven = self.jitter > 0.15 * self.period
+        enough = len(self._intervals) >= _LEAST_INTERVALS * (4 if uneven else 1)
+        return enough and len(self._recent) > _LEAST_INTERVALS
 
     def observe(self, stamp: float, arrival: float) -> None:
         if self._recent:

@@ -1,4 +1,4 @@
-"""sensor_msgs/JointState. A channel is named `joint/position`, `joint/velocity` or `joint/effort`."""
+"""sensor_msgs/JointState. Channels are named like `elbow/position`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""sensor_msgs/LaserScan and Range, after REP 117: NaN is missing, and +Inf and -Inf are readings."""
+"""sensor_msgs/LaserScan and Range, after REP 117: NaN is missing, and Inf is a reading."""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
@@ -16,7 +17,7 @@ from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from cs_recovery.settings import Settings, Spec
+from cs_recovery.settings import Settings, Spec, refuse_unknown
 
 S = TypeVar("S", bound=Settings)
 
@@ -44,6 +45,11 @@ def declare(node: Node, kind: type[S], on_change: Callable[[S], None] | None = N
     ValueError or OSError.
     """
     specs = kind.specs()
+    # ROS ignores a parameter that nobody declares. A near miss is a typo; any other name may be
+    # meant for another node.
+    for name in node._parameter_overrides:
+        if name not in specs and difflib.get_close_matches(name, specs, cutoff=0.85):
+            refuse_unknown([name], specs, "parameter")
     values = {}
     for name, spec in specs.items():
         default = (list(spec.default) or None) if spec.items else spec.default

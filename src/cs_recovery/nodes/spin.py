@@ -20,25 +20,31 @@ except ImportError:  # Humble lacks it. It takes a fifth off a round trip.
     from rclpy.executors import SingleThreadedExecutor as Executor
 
 
-class Finished(Exception):
-    """Raised from a callback by a node whose work is done."""
+_stopping = False
 
 
-def run(*factories: Callable[[], Node]) -> int:
+def finish() -> None:
+    """End `run` after the current callback."""
+    global _stopping
+    _stopping = True
+
+
+def run(*factories: Callable[[], Node], arguments: list[str] | None = None) -> int:
     """Make the nodes, spin them in this thread and destroy them. Returns the exit status."""
-    starting, stopping = True, False
+    starting = True
 
     def on_signal(*_: object) -> None:
-        nonlocal stopping
-        interrupt, stopping = starting and not stopping, True
+        interrupt = starting and not _stopping
+        finish()
         if interrupt:
             raise KeyboardInterrupt
 
-    signal.signal(signal.SIGINT, on_signal)
-    signal.signal(signal.SIGTERM, on_signal)
-    with suppress(Finished, KeyboardInterrupt), ExitStack() as stack:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # As by nohup.
+            signal.signal(number, on_signal)
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
         # rclpy's own handlers would shut the context down before a node could say a last word.
-        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        rclpy.init(args=arguments, signal_handler_options=SignalHandlerOptions.NO)
         stack.callback(rclpy.try_shutdown)
         nodes = []
         try:
@@ -57,6 +63,6 @@ def run(*factories: Callable[[], Node]) -> int:
         for node in nodes:
             executor.add_node(node)
         gc.freeze()  # A full collection over numba's objects would stall a callback for 50 ms.
-        while not stopping:
+        while not _stopping:
             executor.spin_once(timeout_sec=0.1)  # EventsExecutor.spin() runs nothing on the wheels.
     return 0

@@ -1,0 +1,1 @@
+"""The `cs-sim` command."""
