@@ -19,7 +19,7 @@ _RECOVERY_ARGUMENTS = {
     "walker": ("method", "model", "window", "max_gap"),
     "doom": ("method", "device", "max_gap"),
 }
-_METHODS = {"walker": signals.METHODS, "doom": images.METHODS}
+_METHODS: dict[str, Mapping[str, Any]] = {"walker": signals.METHODS, "doom": images.METHODS}
 
 
 class NodePlan(NamedTuple):

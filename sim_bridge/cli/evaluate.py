@@ -34,6 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     game = arguments.game
     episodes = arguments.episodes or _EPISODES[game]
+    policy, model = (str(f.absolute()) if f else "" for f in (arguments.policy, arguments.model))
     trials = [
         Trial(
             game,
@@ -43,7 +44,8 @@ def run(arguments: argparse.Namespace) -> None:
             arguments.seed,
             max(arguments.practice, 0),
             tuple(arguments.channels),
-            *(str(file.absolute()) if file else "" for file in (arguments.policy, arguments.model)),
+            policy,
+            model,
             arguments.normalization,
         )
         for method in arguments.methods or METHODS[game]

@@ -55,8 +55,9 @@ class Spec:
             wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
             found = f"a {type(value).__name__}" if isinstance(value, list | dict) else repr(value)
             raise ValueError(f"{name} must be {wanted[kind]}, not {found}.")
+        number: Any = value
         allowed = not self.choices or value in self.choices
-        if not allowed or (self.bounds and not self.bounds[0] <= value <= self.bounds[1]):
+        if not allowed or (self.bounds and not self.bounds[0] <= number <= self.bounds[1]):
             raise ValueError(f"{name} must be {self.constraint}, not {value!r}.")
         return value
 

@@ -44,8 +44,10 @@ class Stream:
         settings: StreamSettings,
         sink: Sink,
         warn: Callable[[str], None] = lambda text: None,
+        codec: type[Codec] | None = None,
     ) -> None:
-        self.type_name = type_name
+        """`codec` is for samples that are not ROS messages, such as the rows of a table."""
+        self.type_name, self._given_codec = type_name, codec
         self.statistics = Statistics()
         #: The command that the robot is following, if it is known.
         self.command: Floats | None = None
@@ -66,7 +68,8 @@ class Stream:
                     f"Choose from: {', '.join(signals.METHODS)}."
                 )
             warm_up_signals(settings)
-            self._codec, self._model = codec_for(self.type_name, settings), load_model(settings)
+            codec = self._given_codec or codec_for(self.type_name, settings)
+            self._codec, self._model = codec, load_model(settings)
         self.settings = settings
         self.tracks.clear()
         self._by_key.clear()

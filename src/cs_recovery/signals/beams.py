@@ -45,6 +45,7 @@ class RangeRecovery:
         self._state = np.empty((5, beams.size))
         self._errors = np.zeros(2)
         self._scans = 0
+        self._time = -math.inf
         self.reset()
         if previous is not None:
             self._take_over(previous)
