@@ -16,6 +16,8 @@ from cs_recovery.images.spatial import refine
 INTERPOLATED, REAL, GUESS, CORRECTION = range(GATES)
 # An old pixel is forgotten only once the trust in it falls below the inverse of this.
 _PATIENCE = np.float32(2)
+# Motion by part of a pixel spreads real values over their neighbours, so those are worth keeping.
+_KEPT_UNSUPPORTED = np.float32(0.7)
 _ONE, _ZERO = np.float32(1), np.float32(0)
 
 
@@ -29,8 +31,9 @@ def _merge(
     lines: Floats,
     guess: Floats,
     trust: Floats,
+    kept: Floats,
 ) -> None:
-    """Write a first guess and each pixel's trust, and add the new pixels to `history`."""
+    """Write a first guess and each pixel's trust and share to keep, and add the new pixels to `history`."""
     samples, smooth, correction = canvas
     predicted, support, age = history
     channels, height, width = samples.shape
@@ -48,8 +51,10 @@ def _merge(
             trust[y, x] = _ONE if known[y, x] else earned
             share[x] = earned + (usable - earned) * lines[GUESS, x]
         for x in range(width):
-            kept = support[y, x] * min(lines[REAL, x] * _PATIENCE, _ONE)
-            support[y, x] = _ONE if known[y, x] else kept if age[y, x] <= max_gap else _ZERO
+            patience = min(lines[REAL, x] * _PATIENCE, _ONE) if age[y, x] <= max_gap else _ZERO
+            kept[y, x] = patience * (_KEPT_UNSUPPORTED + (_ONE - _KEPT_UNSUPPORTED) * support[y, x])
+            support[y, x] = _ONE if known[y, x] else patience * support[y, x]
+        for x in range(width):
             age[y, x] *= _ONE - known[y, x]
         for c in range(channels):
             for x in range(width):
@@ -60,13 +65,13 @@ def _merge(
 
 
 @kernel
-def _update_history(estimate: Floats, support: Floats, planes: Floats) -> None:
-    """An estimate hedges. Real pixels are kept as they came, or the hedging would compound."""
+def _update_history(estimate: Floats, kept: Floats, planes: Floats) -> None:
+    """An estimate hedges. The history stays sharper, or the hedging would compound."""
     for c in range(len(planes)):
-        for y in range(len(support)):
-            for x in range(support.shape[1]):
-                kept = support[y, x] * support[y, x]
-                planes[c, y, x] = estimate[c, y, x] + kept * (planes[c, y, x] - estimate[c, y, x])
+        for y in range(len(kept)):
+            for x in range(kept.shape[1]):
+                hedged = estimate[c, y, x]
+                planes[c, y, x] = hedged + kept[y, x] * (planes[c, y, x] - hedged)
 
 
 def fuse(
@@ -74,7 +79,8 @@ def fuse(
 ) -> Floats:
     """Estimate this frame, and bring `evidence.prediction` up to date with it."""
     history = evidence.prediction
-    estimate, trust = empty(*canvas.samples.shape), empty(*canvas.known.shape)
+    estimate = empty(*canvas.samples.shape)
+    trust, kept = empty(2, *canvas.known.shape)
     _merge(
         (canvas.samples, canvas.smooth, evidence.correction),
         canvas.known,
@@ -84,7 +90,8 @@ def fuse(
         empty(GATES + 1, trust.shape[1]),
         estimate,
         trust,
+        kept,
     )
     refine(estimate, trust, weights, "stream")
-    _update_history(estimate, history.support, history.planes)
+    _update_history(estimate, kept, history.planes)
     return estimate

@@ -14,6 +14,7 @@ from cs_recovery.images import pixels as px
 from cs_recovery.images.base import DamagedFrame, Floats, Mask
 from cs_recovery.images.depth import keep_to_surfaces
 from cs_recovery.images.devices import DEVICES
+from cs_recovery.images.guess import looks_like_depth
 from cs_recovery.images.holes import large_holes
 from cs_recovery.images.methods import METHODS
 
@@ -37,9 +38,10 @@ class ImageRecovery:
         method: a name in `METHODS`.
         device: "auto", "cpu" or "cuda". Only `lasso` runs on a GPU.
         depth: True for depth, in which an integer 0 is missing and no fill blends two surfaces.
-            False for pictures. None fills one-channel uint16 and float frames, which could be
-            either, as safely as depth, but takes 0 for a value.
-        max_gap: seconds for which a pixel of an earlier frame may be used. None is 1.
+            False for pictures. None tells the two apart by their texture, in one-channel uint16
+            and float frames; it passes every 0 on, and lets none guide a fill of depth.
+        max_gap: seconds for which a pixel of an earlier frame stands in for a lost one. None
+            is 1; with 0, every frame is recovered on its own.
         max_hole: a wholly lost square with a longer side, in pixels, stays missing. None is 10 for
             depth and 128 for pictures.
     """
@@ -90,11 +92,14 @@ class ImageRecovery:
         Giving the real shape and type also prepares the transforms of `lasso` for it.
         """
         pixels = px.checked_pixels(np.broadcast_to(np.ones((), dtype), shape))
-        missing = np.zeros(pixels.shape[:2], bool)
-        missing[::2, 1::2] = True
-        for depth, frame in ((False, pixels), (True, pixels[..., 0])):
+        # A small scene that moves takes every path of `auto`.
+        scene = np.sin(np.arange(40)[:, None] / 3) * np.sin(np.arange(50) / 4) + 2
+        clip = [scene[:, :48], scene[:, 2:]]
+        for depth, frames in ((False, clip), (True, clip[:1]), (False, [pixels])):
             rehearsal = ImageRecovery(self.method, self.device, depth)
-            for _ in range(2):
+            for frame in frames:
+                missing = np.zeros(frame.shape[:2], bool)
+                missing[::2, 1::2] = True
                 rehearsal.update(frame, missing)
 
     def update(
@@ -110,7 +115,10 @@ class ImageRecovery:
         frame = np.asarray(frame)
         pixels = px.checked_pixels(frame)
         masked = px.checked_mask(missing, pixels)
-        depth = self._is_depth(pixels)
+        if self.depth and pixels.shape[2] > 1:
+            raise ValueError(
+                f"A depth frame has one channel and this has {pixels.shape[2]}. Use depth=False."
+            )
         self._advance(pixels, t)
 
         lost_values = masked[..., None]
@@ -121,17 +129,23 @@ class ImageRecovery:
         lost = px.any_channel(lost_values)
         values = pixels.copy()
         if not lost.any():
-            self._pass_through(pixels, depth)
+            self._pass_through(pixels)
             return RecoveredImage(values.reshape(frame.shape), lost, lost.copy())
 
-        max_hole = self.max_hole or (MAX_DEPTH_HOLE if depth else MAX_PICTURE_HOLE)
-        estimate = self._estimate(pixels, ~lost, depth, max_hole)
-        unfilled = lost if estimate is None else large_holes(lost, max_hole)
+        arrived = ~lost
+        depth = self._is_depth(pixels, arrived)
         blank = np.array(np.nan if pixels.dtype.kind == "f" else 0, pixels.dtype)
+        if depth and (no_return := arrived & (pixels[..., 0] == 0)).any():
+            # As the nearest surface, a hole that is marked by zeros would spread.
+            arrived ^= no_return
+            blank = np.zeros_like(blank)
+        max_hole = self.max_hole or (MAX_DEPTH_HOLE if depth else MAX_PICTURE_HOLE)
+        estimate = self._estimate(pixels, arrived, depth, max_hole)
+        holes = lost if estimate is None else large_holes(~arrived, max_hole)
         fills = np.broadcast_to(blank, (pixels.shape[2], *lost.shape))
         if estimate is not None:
-            if unfilled.any():
-                estimate[:, unfilled] = blank
+            if holes.any():
+                np.copyto(estimate, blank, where=holes)
             fills = (estimate if pixels.dtype.kind == "f" else np.rint(estimate)).astype(
                 blank.dtype
             )
@@ -139,17 +153,13 @@ class ImageRecovery:
             np.broadcast_to(lost_values, pixels.shape).transpose(2, 0, 1)
         ):
             px.overwrite(values[..., channel], fills[channel], where)
-        return RecoveredImage(values.reshape(frame.shape), lost & ~unfilled, unfilled)
+        return RecoveredImage(values.reshape(frame.shape), lost & ~holes, lost & holes)
 
-    def _is_depth(self, pixels: px.Pixels) -> bool:
-        channels = pixels.shape[2]
-        if self.depth is None:
-            return channels == 1 and pixels.dtype.str[1:] in ("u2", "f4", "f8")
-        if self.depth and channels > 1:
-            raise ValueError(
-                f"A depth frame has one channel and this has {channels}. Use depth=False."
-            )
-        return bool(self.depth)
+    def _is_depth(self, pixels: px.Pixels, arrived: Mask) -> bool:
+        if self.depth is not None:
+            return bool(self.depth)
+        could_be = pixels.shape[2] == 1 and pixels.dtype.str[1:] in ("u2", "f4", "f8")
+        return could_be and looks_like_depth(pixels[..., 0], arrived)
 
     def _advance(self, pixels: px.Pixels, t: float | None) -> None:
         """Move the clock, and start afresh if the time or the kind of frame has jumped."""
@@ -166,8 +176,8 @@ class ImageRecovery:
         self._elapsed += UNSTAMPED_FRAME_SECONDS if self._time is None else float(t) - self._time
         self._layout, self._time = layout, float(t)
 
-    def _pass_through(self, pixels: px.Pixels, depth: bool) -> None:
-        if not depth:
+    def _pass_through(self, pixels: px.Pixels) -> None:
+        if not self.depth:
             self._method.remember(pixels)
             self._elapsed = 0.0
 

@@ -1,0 +1,364 @@
+"""Measures image recovery against its peers, one thread against one, and prints Markdown tables.
+
+./run python benchmarks/images.py [--quick] [--only lasso photos ...]
+"""
+
+from __future__ import annotations
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import scipy.fft
+import skimage.data
+import sklearn.datasets
+from images_scenes import Image, doom_episodes, lose, view
+from skimage.restoration import inpaint_biharmonic
+from sklearn.linear_model import Lasso
+from threadpoolctl import threadpool_limits
+
+from cs_recovery.images import METHODS, ImageRecovery
+from cs_recovery.images.base import Mask
+from cs_recovery.images.devices import backend_for
+from cs_recovery.images.lasso import solve_lasso
+
+ROOT = Path(__file__).parents[1]
+DEPTH_FRAMES = ROOT.parent / "shared" / "data" / "depth"
+DOOM_POLICY = ROOT / "sim_bridge" / "doom" / "assets" / "ppo.npz"
+SHARES = (0.5, 0.9)
+VGA = (480, 640)
+ALPHA = 1e-3  # The paper's.
+
+Rows = Iterator[Sequence[Any]]  # The header, then the rows. Floats print with one decimal.
+
+
+def psnr(estimate: Image, truth: Image) -> float:
+    """At most 60 dB, so that one exact frame does not swamp a mean."""
+    error = np.mean((estimate.astype(np.float32) - truth) ** 2)
+    return float(10 * np.log10(255**2 / max(error, 255**2 / 1e6)))
+
+
+def timed(
+    calls: Iterable[Callable[[], Any]], clock: Callable[[], float] = time.process_time
+) -> tuple[list[Any], list[float]]:
+    """Results and milliseconds. Processor time leaves out what else the machine is doing."""
+    results, times = [], []
+    for call in calls:
+        start = clock()
+        results.append(call())
+        times.append(1e3 * (clock() - start))
+    return results, times
+
+
+def spread(times: list[float]) -> str:
+    return "{:.3g} / {:.3g}".format(*np.percentile(times, [50, 99]))
+
+
+def alone(frame: Image, lost: Mask, method: str = "auto", device: str = "cpu") -> Image:
+    return ImageRecovery(method, device).update(frame, lost).values
+
+
+def blur_psnr(frame: Image, lost: Mask) -> float:
+    """A Gaussian blur over the blurred mask, at whichever width suits this frame best."""
+    known = (~lost).astype(np.float32)
+    scores = []
+    for sigma in (0.5, 0.7, 1.0, 1.4, 2.0, 3.0):
+        total, weight = (cv2.GaussianBlur(a, (0, 0), sigma) for a in (frame * known, known))
+        scores.append(psnr(np.where(lost, total / (weight + 1e-30), frame), frame))
+    return max(scores)
+
+
+def opencv(frame: Image, lost: Mask) -> Image:
+    return cv2.inpaint(frame, lost.view(np.uint8), 3, cv2.INPAINT_NS)
+
+
+def biharmonic(frame: Image, lost: Mask) -> Image:
+    return 255 * inpaint_biharmonic(frame, lost, channel_axis=2 if frame.ndim == 3 else None)
+
+
+def damaged(frame: Image, lost: Mask) -> Image:
+    frame = frame.copy()
+    frame[lost] = 0
+    return frame
+
+
+def grey(photo: Image) -> Image:
+    return photo if photo.ndim == 2 else cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+
+
+def unseen_photos() -> dict[str, Image]:
+    """None of these was trained or tuned on."""
+    names = ("astronaut", "camera", "chelsea", "coffee", "rocket")
+    return {
+        "motorcycle": skimage.data.stereo_motorcycle()[0],
+        **{name: getattr(skimage.data, name)() for name in names},
+        **{name: sklearn.datasets.load_sample_image(f"{name}.jpg") for name in ("china", "flower")},
+    }
+
+
+def middle(photo: Image) -> Image:
+    return view(photo, (min(len(photo), VGA[0]), min(photo.shape[1], VGA[1])), (0, 0))
+
+
+def lasso(quick: bool) -> Rows:
+    """`lasso` on 50x100 ViZDoom frames. Targets: 500 times as fast, within 0.2 dB; same objective"""
+    yield (
+        *("Lost", "dB", "scikit-learn dB", "ms", "scikit-learn ms", "Times as fast"),
+        "Objective on request, over scikit-learn's",
+    )
+    rng = np.random.default_rng(0)
+    frames = [episode[-1] for episode in doom_episodes(300, seed=0)][: 1 if quick else 4]
+    basis = np.kron(*(scipy.fft.idct(np.eye(n), axis=0, norm="ortho") for n in frames[0].shape))
+    recovery = ImageRecovery("lasso", "cpu")
+    for share in SHARES:
+        scores, times, peer_times, ratios = [], [], [], []
+        for frame in frames:
+            lost = lose(rng, frame.shape, share)
+            matrix, values = np.asfortranarray(basis[~lost.ravel()]), frame[~lost].astype(float)
+            (model,), peer_time = timed([partial(Lasso(ALPHA).fit, matrix, values)])
+            peer = model.predict(basis).reshape(frame.shape)
+            outputs, own_times = timed([partial(recovery.update, frame, lost)] * 100)
+            scores.append(
+                (psnr(outputs[0].values, frame), psnr(np.where(lost, peer, frame), frame))
+            )
+            times, peer_times = times + own_times, peer_times + peer_time
+            exact = solve_lasso(frame, ~lost, backend_for("cpu"), ALPHA, tolerance=1e-3).images
+            ratios.append(objective(exact, frame, lost) / objective(peer, frame, lost))
+        own, peer_ms = np.median(times), np.median(peer_times)
+        quality = (f"{score:.2f}" for score in np.mean(scores, axis=0))
+        yield f"{share:.0%}", *quality, spread(times), peer_ms, peer_ms / own, f"{max(ratios):.5f}"
+
+
+def objective(fit: Image, frame: Image, lost: Mask) -> float:
+    coefficients = scipy.fft.dctn(fit.astype(float), norm="ortho").ravel()[1:]
+    return np.mean((fit - frame)[~lost] ** 2) / 2 + ALPHA * np.abs(coefficients).sum()
+
+
+def memory(quick: bool) -> Rows:
+    """Peak working memory of mono frames, MB. Targets for `lasso`: 20 at 120x160, 100 at 480x640"""
+    yield "Frame", "`lasso`", "`auto`"
+    photo = grey(unseen_photos()["motorcycle"])
+    for size in ((120, 160), VGA):
+        peaks = []
+        for method in ("lasso", "auto"):
+            recovery, rng = ImageRecovery(method, "cpu"), np.random.default_rng(0)
+            clip = [(view(photo, size, (0, step / 2)), lose(rng, size, 0.5)) for step in range(3)]
+            tracemalloc.start()
+            for frame, lost in clip:
+                recovery.update(frame, lost)
+            peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
+            tracemalloc.stop()
+        yield "{}x{}".format(*size), *peaks
+
+
+def photos(quick: bool) -> Rows:
+    """One photo, dB. Targets: biharmonic's (aim: 1 dB more), at 5 times OpenCV's speed"""
+    yield (
+        *("Photo", "Lost", "`auto`", "Biharmonic", "Gain", "OpenCV", "`lasso`"),
+        *("`auto` ms", "OpenCV ms", "Times as fast"),
+    )
+    colour = {name: middle(photo) for name, photo in unseen_photos().items()}
+    cases = {name: grey(photo) for name, photo in colour.items()}
+    cases["motorcycle, colour"] = colour["motorcycle"]
+    for share in SHARES:
+        gains = []
+        for name, photo in cases.items():
+            lost = lose(np.random.default_rng(0), photo.shape, share)
+            frame = damaged(photo, lost)
+            outputs, times = timed([partial(alone, frame, lost)] * 15)
+            peers, peer_times = timed([partial(opencv, frame, lost)] * 3)
+            own, smooth = psnr(outputs[0], photo), np.nan
+            if not quick:
+                smooth = psnr(biharmonic(frame, lost), photo)
+            gains.append(own - smooth)
+            peer_ms = np.median(peer_times)
+            yield (
+                *(name, f"{share:.0%}", own, smooth, f"{gains[-1]:+.2f}", psnr(peers[0], photo)),
+                psnr(alone(frame, lost, "lasso"), photo),
+                *(spread(times), peer_ms, peer_ms / np.median(times)),
+            )
+        yield "**mean**", f"{share:.0%}", "", "", f"**{np.mean(gains):+.2f}**", *[""] * 5
+
+
+def losses(quick: bool) -> Rows:
+    """Every method by the shape of the loss: mean dB of four photos"""
+    yield "Loss", *(f"`{method}`" for method in METHODS), "Mask-aware blur", "OpenCV"
+    cases = [grey(middle(photo)) for photo in unseen_photos().values()][:4]
+    patterns = {
+        "pixels": (0.5, (1, 1)),
+        "rows": (0.3, (1, VGA[1])),
+        "16x16 blocks": (0.2, (16, 16)),
+    }
+    for name, pattern in patterns.items():
+        scores = []
+        for photo in cases:
+            lost = lose(np.random.default_rng(0), photo.shape, *pattern)
+            frame = damaged(photo, lost)
+            own = [psnr(alone(frame, lost, method), photo) for method in METHODS]
+            scores.append([*own, blur_psnr(photo, lost), psnr(opencv(frame, lost), photo)])
+        yield f"{pattern[0]:.0%} of {name}", *np.mean(scores, axis=0)
+
+
+def camera(quick: bool) -> Rows:
+    """The 20th frame at 240x320, dB above the mask-aware blur: mean (least) of 8 photos. Target: 6"""
+    yield "Camera", *(f"{share:.0%} lost{how}" for share in SHARES for how in ("", ", no history"))
+    size, cases = (240, 320), [grey(photo) for photo in unseen_photos().values()]
+    rng = np.random.default_rng(0)
+
+    def with_object(photo: Image, step: int) -> Image:
+        frame = view(photo, size, (0, 0))
+        frame[100:140, 10 * step : 10 * step + 40] = photo[:40, :40]
+        return frame
+
+    moves: dict[str, Callable[[Image, int], Image]] = {
+        "still": lambda photo, _: view(photo, size, (0, 0)),
+        "panning 1 pixel a frame": lambda photo, step: view(photo, size, (0, step)),
+        "panning 0.7 across, 0.3 down": lambda photo, n: view(photo, size, (0.3 * n, 0.7 * n)),
+        "turning and zooming": lambda photo, n: view(photo, size, (0, 0), 0.2 * n, 1 + 0.003 * n),
+        "still, noise of 2 levels": lambda photo, _: cv2.convertScaleAbs(
+            view(photo, size, (0, 0)) + rng.normal(0, 2, size)
+        ),
+        "still, an object crossing": with_object,
+        "a cut at the 20th": lambda photo, n: view(photo[:: -1 if n == 19 else 1], size, (0, 0)),
+    }
+    for name, move in moves.items():
+        gains = []
+        for photo in cases:
+            frames = [move(photo, step) for step in range(20)]
+            for share in SHARES:
+                recovery = ImageRecovery()
+                for frame in frames:
+                    lost = lose(rng, size, share)
+                    out = recovery.update(damaged(frame, lost), lost).values
+                scores = np.array([psnr(out, frame), psnr(alone(frame, lost), frame)])
+                gains += list(scores - blur_psnr(frame, lost))
+        yield name, *(f"{g.mean():+.1f} ({g.min():+.1f})" for g in np.reshape(gains, (-1, 4)).T)
+
+
+def doom(quick: bool) -> Rows:
+    """ViZDoom, mean dB above the mask-aware blur. Target: 1 (aim: 3)"""
+    from rl_agent import load_policy
+    from sim_bridge.doom.env import STEP_SECONDS
+
+    yield "Player", "Frames", "Lost", "Blur, dB", "First 20 frames", "All frames", "ms"
+    for name, policy in (("random", None), ("policy", load_policy(DOOM_POLICY))):
+        episodes = doom_episodes(100 if quick else 300, 0, policy)
+        for share in SHARES:
+            recovery, rng = ImageRecovery(), np.random.default_rng(0)
+            blurs, gains, times = [], [], []
+            for episode in episodes:
+                recovery.reset()
+                for frame in episode:
+                    lost, stamp = lose(rng, frame.shape, share), len(gains) * STEP_SECONDS
+                    (out,), ms = timed(
+                        [partial(recovery.update, damaged(frame, lost), lost, stamp)]
+                    )
+                    blurs.append(blur_psnr(frame, lost))
+                    gains.append(psnr(out.values, frame) - blurs[-1])
+                    times += ms
+            means = (f"{np.mean(part):+.2f}" for part in (gains[:20], gains))
+            yield name, len(gains), f"{share:.0%}", np.mean(blurs), *means, spread(times)
+
+
+def speed(quick: bool) -> Rows:
+    """A panning 480x640 stream, ms a frame. Target: 33 for mono at 50%, with the node's own work"""
+    yield "Frames", *(f"{share:.0%} lost" for share in (0, *SHARES))
+    colour, rng = unseen_photos()["motorcycle"], np.random.default_rng(0)
+    mono = grey(colour)
+    kinds = {"mono": mono, "mono, float": mono / np.float32(255), "colour": colour}
+    clips = {
+        name: [
+            view(photo, VGA, (0.3 * n, 0.7 * n), interpolation=cv2.INTER_CUBIC) for n in range(20)
+        ]
+        for name, photo in kinds.items()
+    }
+    clips["mono, a cut every frame"] = [
+        frame[:: (-1) ** n] for n, frame in enumerate(clips["mono"])
+    ]
+    for name, clip in clips.items():
+        frames, cells = (clip + clip[::-1]) * (1 if quick else 3), []
+        for share in (0, *SHARES):
+            recovery, times = ImageRecovery(), []
+            for frame in frames:
+                times += timed([partial(recovery.update, frame, lose(rng, VGA, share))])[1]
+            cells.append(spread(times))
+        yield name, *cells
+
+
+def depth(quick: bool) -> Rows:
+    """RealSense D435 frames at 720x1280. Hidden: a fill over 5% farther than the truth"""
+    yield "Frame", "Lost", "Method", "Filled", "Median error, mm", "Hidden", "Blended", "ms"
+    for path in sorted(DEPTH_FRAMES.glob("*_depth_mm.png")):
+        truth = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+        for share in SHARES:
+            lost = lose(np.random.default_rng(0), truth.shape, share) | (truth == 0)
+            frame = damaged(truth, lost)
+            for name, is_depth in (("default", None), ("as a picture", False)):
+                recovery = ImageRecovery(depth=is_depth, max_gap=0)
+                (out, *_), times = timed([partial(recovery.update, frame, lost)] * 5)
+                scored = out.filled & (truth > 0)
+                fills, real = out.values[scored].astype(float), truth[scored]
+                shares = (np.mean(fills > 1.05 * real), blended(out.values, truth, scored))
+                yield (
+                    *(path.name[:8], f"{share:.0%}", name),
+                    f"{scored.sum() / (lost & (truth > 0)).sum():.1%}",
+                    *(np.median(abs(fills - real)), *(f"{s:.3%}" for s in shares), spread(times)),
+                )
+
+
+def blended(values: Image, truth: Image, scored: Mask, reach: int = 10) -> float:
+    """The share of fills more than 2% from every true reading within `reach` pixels."""
+    padded = np.pad(truth, reach).astype(np.float32)
+    y, x = np.nonzero(scored & (abs(values - truth.astype(np.float32)) > 0.02 * values))
+    for dy, dx in np.ndindex(2 * reach + 1, 2 * reach + 1):
+        apart = abs(padded[y + dy, x + dx] - values[y, x]) > 0.02 * values[y, x]
+        y, x = y[apart], x[apart]
+    return len(y) / scored.sum()
+
+
+def cuda(quick: bool) -> Rows:
+    """`lasso` on a mono 1080p frame, transfers included. Target: 5 ms, within 0.1 dB of the CPU"""
+    yield "Lost", "CUDA dB", "CPU dB", "CUDA ms, by the wall clock"
+    try:
+        recovery = ImageRecovery("lasso", "cuda")
+    except ValueError:
+        yield "not measured: no GPU", "", "", ""
+        return
+    photo = view(grey(unseen_photos()["motorcycle"]), (1080, 1920), (0, 0))
+    recovery.warm_up(photo.shape)
+    for share in SHARES:
+        lost = lose(np.random.default_rng(0), photo.shape, share)
+        outputs, times = timed([partial(recovery.update, photo, lost)] * 100, time.perf_counter)
+        scores = (psnr(image, photo) for image in (outputs[0].values, alone(photo, lost, "lasso")))
+        yield f"{share:.0%}", *(f"{score:.2f}" for score in scores), spread(times)
+
+
+TABLES = {t.__name__: t for t in (lasso, memory, photos, losses, camera, doom, speed, depth, cuda)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="no biharmonic, and fewer frames")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    options = parser.parse_args()
+    cv2.setNumThreads(1)
+    ImageRecovery().warm_up()
+    print("Times are processor milliseconds: a median, or median / 99th percentile.")
+    with threadpool_limits(1):
+        for name in options.only:
+            print(f"\n{TABLES[name].__doc__}\n")
+            for index, row in enumerate(TABLES[name](options.quick)):
+                cells = [f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row]
+                print("|", " | ".join(cells), "|", flush=True)
+                if index == 0:
+                    print("|---" * len(cells) + "|")
+
+
+if __name__ == "__main__":
+    main()
