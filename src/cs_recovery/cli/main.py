@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cs_recovery.cli import decode, train_decoder
+from cs_recovery.cli import compare, decode, fit, repair, train_decoder
 from cs_recovery.cli.dispatch import dispatch
 
-COMMANDS = {"decode": decode, "train-decoder": train_decoder}
+COMMANDS = {
+    "repair": repair,
+    "compare": compare,
+    "fit": fit,
+    "decode": decode,
+    "train-decoder": train_decoder,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -152,15 +152,42 @@ class Table:
             "numbers with a decimal point and no thousands separator."
         )
 
-    def rows(self) -> Iterator[tuple[int, Row, bool]]:
-        """Every row of the file: its number, its cells as saved, and whether it holds data."""
+    @property
+    def names(self) -> list[str]:
+        """A name of its own for each column. One that has none is known by its number."""
+        names = self.header or [""] * self.width
+        counts = Counter(names)
+        return [
+            name if name and counts[name] == 1 else f"{name or 'column'} {i}"
+            for i, name in enumerate(names, 1)
+        ]
+
+    def records(self) -> Iterator[tuple[int, Row, bool, str]]:
+        """Every row of the file: its number, its cells, whether it holds data, and its text."""
+        lines: list[str] = []
+
+        def remembered(file: TextIO) -> Iterator[str]:
+            for line in file:
+                lines.append(line)
+                yield line
+
         with self._open() as file:
             try:
-                for number, row in enumerate(_split(file, self.delimiter), 1):
+                for number, row in enumerate(_split(remembered(file), self.delimiter), 1):
                     is_data = number > self.skipped and _is_data(row)
-                    yield number, row, is_data and [cell.strip() for cell in row] != self.header
+                    is_data = is_data and [cell.strip() for cell in row] != self.header
+                    yield number, row, is_data, "".join(lines)
+                    lines.clear()
             except csv.Error as error:
                 raise ValueError(f"{self.path} is not a CSV file: {error}.") from error
+
+    def rows(self) -> Iterator[tuple[int, Row, bool]]:
+        """`records` without their text."""
+        return (record[:3] for record in self.records())
+
+    def format(self, number: float) -> str:
+        """The cell for a number, with this file's decimal mark."""
+        return repr(number).replace(".", self.decimal)
 
     def numbers(self, line: int, row: Row, columns: Iterable[int]) -> list[float]:
         """The values of one data row in `columns`. A blank cell, or NaN in any spelling, is NaN."""

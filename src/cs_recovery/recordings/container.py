@@ -1,0 +1,96 @@
+"""What the three bag file formats share.
+
+They are read and written here, record by record, because the writers of rosbags re-encode QoS
+profiles and drop publish times and attachments, and its ROS 1 index grows with the bag.
+"""
+
+from __future__ import annotations
+
+import bz2
+import struct
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import lz4.frame
+
+from cs_recovery.recordings.recording import Channel, Entry, Progress
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+CHUNK_BYTES = 1 << 20
+MAX_RECORD_BYTES = 1 << 30
+_COMPRESSIONS: dict[str, tuple[Callable[[Any], bytes], Callable[[], Any]]] = {
+    "zstd": (zstd.compress, zstd.ZstdDecompressor),
+    "lz4": (lz4.frame.compress, lz4.frame.LZ4FrameDecompressor),
+    "bz2": (bz2.compress, bz2.BZ2Decompressor),
+}
+
+
+class Damaged(Exception):
+    """The bytes are not what the format says. `Container.reading` adds the file and the cure."""
+
+
+class Container:
+    #: What mends a damaged file of this format.
+    CURE = ""
+
+    def __init__(self, path: Path, shown: Path) -> None:
+        """`shown` is the name that the user knows: `path` may be an unpacked copy."""
+        self.path, self.shown = path, shown
+        self.channels: dict[int, Channel] = {}
+        with self.reading():
+            self.read_channels()
+
+    def read_channels(self) -> None:
+        raise NotImplementedError
+
+    def entries(self, progress: Progress) -> Iterator[Entry]:
+        raise NotImplementedError
+
+    def write(self, target: Path, entries: Iterable[Entry], recount: Callable[[str], str]) -> None:
+        """Write a file like this one. `recount` updates the rosbag2 metadata that is embedded."""
+        raise NotImplementedError
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (Damaged, struct.error, LookupError, UnicodeDecodeError) as error:
+            cause = error if isinstance(error, Damaged) else "a record is malformed"
+            raise ValueError(
+                f"{self.shown} is truncated or damaged: {cause}. {self.CURE}"
+            ) from error
+
+
+def read_exactly(file: BinaryIO, size: int) -> bytes:
+    if size > MAX_RECORD_BYTES:
+        raise Damaged(f"a record claims {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
+    data = file.read(size)
+    if len(data) < size:
+        raise Damaged("it ends in the middle of a record")
+    return data
+
+
+def compress(name: str, data: bytes) -> bytes:
+    return _COMPRESSIONS[name][0](data) if name in _COMPRESSIONS else data
+
+
+def decompress(name: str, data: bytes, size: int | None = None) -> bytes:
+    """Unpack `data`, which must come to `size` bytes if that is given."""
+    if name not in ("", "none"):
+        if name not in _COMPRESSIONS:
+            raise Damaged(f"its compression {name!r} is none of {', '.join(_COMPRESSIONS)}")
+        limit = min(size or MAX_RECORD_BYTES, MAX_RECORD_BYTES) + 1
+        try:
+            data = _COMPRESSIONS[name][1]().decompress(data, limit)
+        except (OSError, RuntimeError, zstd.ZstdError) as error:
+            raise Damaged(f"its {name} data cannot be unpacked") from error
+    if size not in (None, len(data)):
+        raise Damaged("a chunk has the wrong size")
+    return data

@@ -1,0 +1,92 @@
+"""The time of each row of a table: from its column of times, or else by counting the rows."""
+
+from __future__ import annotations
+
+import math
+import re
+from datetime import datetime, timedelta, timezone
+
+from cs_recovery.messages.paths import NANOSECONDS
+from cs_recovery.recordings.table import Row, Table
+from cs_recovery.settings import refuse_unknown
+
+_UNITS = {"ns": 1, "us": 10**3, "\N{MICRO SIGN}s": 10**3, "ms": 10**6, "s": 10**9, "sec": 10**9}
+_NAME = re.compile(
+    r"\W*(?:.*header\.)?(?:t|_*time|(?:time.?)?stamp|date.?time|secs?|seconds|elapsed|zeit)"
+    rf"(?:[\W_]*({'|'.join(_UNITS)}))?\W*"
+)
+# A stamp of 0 means "none", so the first row is given this one.
+_START = 10**18
+
+
+class RowClock:
+    def __init__(
+        self, table: Table, sample: list[tuple[int, Row]], name: str, period: float
+    ) -> None:
+        self._table, names = table, table.names
+        refuse_unknown(filter(None, [name]), names, f"column in {table.path}:")
+        matches = [_NAME.fullmatch(own.lower()) for own in names]
+        likely = (i for i, match in enumerate(matches) if match)
+        self.column = names.index(name) if name else next(likely, None)
+        self._origin, self._unit = 0.0, round((period or 1.0) * NANOSECONDS)
+        self._date: datetime | None = None
+        if self.column is None:
+            return
+        column = self.column
+        cells = [(line, row) for line, row in sample if "".join(row[column : column + 1]).strip()]
+        if column not in table.numeric and cells:
+            self._example = cells[0][1][column].strip()
+            self._date = self._parse_date(cells[0][0], self._example)
+            self._unit = NANOSECONDS
+            return
+        times = (table.numbers(line, row, [column])[0] for line, row in cells)
+        self._origin = next(filter(math.isfinite, times), 0.0)
+        match = matches[column]
+        # Only a count since 1970 in a smaller unit gets this large.
+        sizes = (("ns", 1e17), ("us", 1e14), ("ms", 1e11), ("s", -math.inf))
+        by_size = next(unit for unit, least in sizes if self._origin >= least)
+        self._unit = _UNITS[(match and match[1]) or by_size]
+
+    def _parse_date(self, line: int, cell: str) -> datetime:
+        try:
+            date = datetime.fromisoformat(cell.replace("Z", "+00:00"))
+        except ValueError:
+            raise ValueError(
+                f"{self._table.path}, row {line}: the time {cell!r} is neither a number nor like "
+                "2024-01-31 12:00:00.250. Convert the column, or rename it to space rows evenly."
+            ) from None
+        return date if date.tzinfo else date.replace(tzinfo=timezone.utc)
+
+    def read(self, line: int, row: Row, count: int) -> int | None:
+        """The nanoseconds of the data row that has `count` before it. None if it has no time."""
+        if self.column is None:
+            return _START + count * self._unit
+        if self._date is None:
+            since = self._table.numbers(line, row, [self.column])[0] - self._origin
+        elif cell := "".join(row[self.column : self.column + 1]).strip():
+            since = (self._parse_date(line, cell) - self._date).total_seconds()
+        else:
+            return None
+        if math.isnan(since):
+            return None
+        if not abs(since * self._unit) < _START:
+            raise ValueError(
+                f"{self._table.path}, row {line}: its time is over 30 years from the first. "
+                "Correct it, or put the unit in the column's name, as in time_ns."
+            )
+        return _START + round(since * self._unit)
+
+    def time_of(self, nanoseconds: int) -> int | float:
+        """In the column's own unit; seconds since the first date; or else the row's index."""
+        if self.column is None:
+            return round((nanoseconds - _START) / self._unit)
+        time = self._origin + (nanoseconds - _START) / self._unit
+        return round(time) if self._unit == 1 else round(time, 9)
+
+    def write(self, nanoseconds: int) -> str:
+        time = self.time_of(nanoseconds)
+        if self._date is None:
+            return self._table.format(time)
+        zone = re.search(r":\d\d(?:\.\d+)?(Z|[+-][\d:]+)$", self._example)
+        date = (self._date + timedelta(seconds=time)).replace(tzinfo=None)
+        return date.isoformat("T" if "T" in self._example else " ") + (zone[1] if zone else "")
