@@ -86,6 +86,8 @@ class Learner(NeuralFilter):
 class OnlineLearner(Learner):
     """Starts from nothing, and trains a little as each sample arrives."""
 
+    _carried_early = True
+
     def __init__(self, channels: int, opinion: Floats) -> None:
         network = Network.untrained(np.arange(channels, dtype=np.int64), 0, _HIDDEN)
         super().__init__(network, opinion, _REPLAY)

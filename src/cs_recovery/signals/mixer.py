@@ -12,7 +12,7 @@ from numba import njit
 
 from cs_recovery.signals.gaussian import REORDER, Indices
 from cs_recovery.signals.history import Floats
-from cs_recovery.signals.ranges import CEILING, FLOOR
+from cs_recovery.signals.ranges import CEILING, FLOOR, HIGH, LOW, TWO_VALUED
 from cs_recovery.signals.trend import BUCKETS
 
 HOLD, TREND, LINEAR, NEURAL = range(4)
@@ -186,6 +186,9 @@ def _blend(
             trend_ratio = opinions[TREND, 1, c] / opinions[HOLD, 1, c]
             change *= 1 - _restraint(score, pooled, weight, trend_ratio)
         guess[0, c] = held + change / total
+        if limits[TWO_VALUED, c] > 0:  # A flag is on or off, never between.
+            low, high = limits[LOW, c], limits[HIGH, c]
+            guess[0, c] = low if guess[0, c] - low < high - guess[0, c] else high
         guess[1, c] = widening[c] * math.sqrt(variance / total)
 
 

@@ -119,26 +119,31 @@ def layers(
     )
 
 
-@njit(cache=True, error_model="numpy", inline="always")
-def _normalise(value: float, scales: Floats, j: int) -> float:
-    """Clipped, because the network knows nothing of what lies beyond its recordings."""
-    return (min(max(value, scales[LOW, j]), scales[HIGH, j]) - scales[CENTRE, j]) / scales[
-        SPREAD, j
-    ]
+@njit(cache=True, error_model="numpy")
+def _normalise(values: Floats, scales: Floats, inputs: Singles) -> None:
+    """Clips, because the network knows nothing of what lies beyond its recordings."""
+    for j in range(len(inputs)):
+        value = values[j] if values[j] > scales[LOW, j] else scales[LOW, j]
+        value = value if value < scales[HIGH, j] else scales[HIGH, j]
+        inputs[j] = (value - scales[CENTRE, j]) / scales[SPREAD, j]
 
 
 @njit(cache=True)
-def _multiply(rows: Singles, matrix: Singles, rectify: bool) -> Singles:
+def _multiply(rows: Singles, matrix: Singles) -> Singles:
     product = np.empty((len(rows), matrix.shape[1]), np.float32)
     chunk = max(_ONE_THREAD // matrix.size, 1) if len(rows) < 128 else len(rows)
     for start in range(0, len(rows), chunk):
         np.dot(rows[start : start + chunk], matrix, product[start : start + chunk])
-    if rectify:
-        for i in range(len(rows)):
-            for j in range(matrix.shape[1]):
-                product[i, j] = max(product[i, j], np.float32(0))
-            product[i, 0] = 1
     return product
+
+
+@njit(cache=True)
+def _rectify(units: Singles) -> Singles:
+    for i in range(len(units)):
+        for j in range(units.shape[1]):
+            units[i, j] = units[i, j] if units[i, j] > 0 else np.float32(0)
+        units[i, 0] = 1
+    return units
 
 
 @njit(cache=True)
@@ -146,9 +151,9 @@ def _forward(
     weights: Singles, hidden: int, outputs: int, inputs: Singles
 ) -> tuple[Singles, Singles, Singles]:
     first, second, last, direct = layers(weights, inputs.shape[1], hidden, outputs)
-    lower = _multiply(inputs, first, hidden > 0)
-    upper = _multiply(lower, second, hidden > 0)
-    result, linear = _multiply(upper, last, hidden < 0), _multiply(inputs, direct, hidden < 0)
+    lower = _rectify(_multiply(inputs, first))
+    upper = _rectify(_multiply(lower, second))
+    result, linear = _multiply(upper, last), _multiply(inputs, direct)
     for i in range(len(inputs)):
         for j in range(outputs):
             result[i, j] += linear[i, j]
@@ -156,50 +161,62 @@ def _forward(
 
 
 @njit(cache=True, error_model="numpy", fastmath=REORDER)
-def propagate(
-    weights: Singles,
-    hidden: int,
-    scales: Floats,
-    correlation: Floats,
-    state: Floats,
-    root: Floats,
-    mean: Floats,
-    covariance: Floats,
-    deviations: Floats,
+def carry(
+    weights: Singles, hidden: int, scales: Floats, state: Floats, root: Floats, carried: Floats
 ) -> None:
-    """Carry a Gaussian through the network, by central differences along each row of `root`.
+    """Carry uncertainty through the network, by central differences along each row of `root`.
 
-    `state` holds the inputs in their own units. Row 0 of `deviations` gets the standard deviation
-    of the new noise, and row 1 that of the old uncertainty, carried over.
+    `state` holds the inputs in their own units. `carried` gets the covariance that results, and in
+    its last row the shift of the mean.
     """
-    size, rank = len(mean), len(root)
-    inputs = np.empty((2 * rank + 1, len(state)), np.float32)
-    for j in range(len(state)):
-        inputs[-1, j] = _normalise(state[j], scales, j)
+    rank, size = root.shape
+    inputs, probe = np.empty((2 * rank + 1, len(state)), np.float32), state.copy()
+    _normalise(state, scales, inputs[-1])
     for k in range(2 * rank):
         stride = -_STRIDE if k % 2 else _STRIDE
         for j in range(size):
-            inputs[k, j] = _normalise(state[j] + stride * root[k // 2, j], scales, j)
-        for j in range(size, len(state)):
-            inputs[k, j] = inputs[-1, j]
+            probe[j] = state[j] + stride * root[k // 2, j]
+        _normalise(probe, scales, inputs[k])
     outputs = _forward(weights, hidden, 2 * size, inputs)[2]
-    slopes = np.zeros((2 * rank + 1, size))
+    slopes, shift = np.zeros((2 * rank + 1, size)), carried[size]
     for j in range(size):
-        mean[j] = state[j] + scales[CHANGE, j] * outputs[-1, j]
-        loudness = min(max(outputs[-1, size + j], QUIETEST), LOUDEST)
-        deviations[0, j] = scales[CHANGE, j] * math.exp(loudness)
+        shift[j] = 0.0
     for k in range(rank):
         for j in range(size):
             up, down = outputs[2 * k, j], outputs[2 * k + 1, j]
             slopes[2 * k, j] = root[k, j] + scales[CHANGE, j] * (up - down) * (0.5 / _STRIDE)
             bend = scales[CHANGE, j] * (up + down - 2 * outputs[-1, j]) * (0.5 / _STRIDE**2)
             slopes[2 * k + 1, j] = bend
-            mean[j] += 0.5 * bend
-    np.dot(slopes.T, slopes, covariance)
+            shift[j] += 0.5 * bend
+    np.dot(slopes.T, slopes, carried[:size])
+
+
+@njit(cache=True, error_model="numpy", fastmath=REORDER)
+def predict(
+    weights: Singles,
+    hidden: int,
+    scales: Floats,
+    correlation: Floats,
+    state: Floats,
+    carried: Floats,
+    mean: Floats,
+    covariance: Floats,
+    deviations: Floats,
+) -> None:
+    """Forecast the next sample. The rows of `deviations` get the new noise and what was carried."""
+    size = len(mean)
+    inputs = np.empty((1, len(state)), np.float32)
+    _normalise(state, scales, inputs[0])
+    outputs = _forward(weights, hidden, 2 * size, inputs)[2]
+    for j in range(size):
+        mean[j] = state[j] + scales[CHANGE, j] * outputs[0, j] + carried[size, j]
+        loudness = min(max(outputs[0, size + j], QUIETEST), LOUDEST)
+        deviations[0, j] = scales[CHANGE, j] * math.exp(loudness)
+        deviations[1, j] = math.sqrt(carried[j, j])
     for i in range(size):
-        deviations[1, i] = math.sqrt(covariance[i, i])
+        noise = deviations[0, i]
         for j in range(size):
-            covariance[i, j] += deviations[0, i] * deviations[0, j] * correlation[i, j]
+            covariance[i, j] = carried[i, j] + noise * deviations[0, j] * correlation[i, j]
 
 
 @njit(cache=True, error_model="numpy", fastmath=REORDER)
@@ -231,9 +248,7 @@ def train(
     size = (lessons.shape[1] - width) // 2
     inputs = np.empty((len(chosen), width), np.float32)
     for i in range(len(chosen)):
-        lesson = lessons[chosen[i]]
-        for j in range(width):
-            inputs[i, j] = _normalise(lesson[j], scales, j)
+        _normalise(lessons[chosen[i]], scales, inputs[i])
     lower, upper, slope = _forward(weights, hidden, 2 * size, inputs)
     for i in range(len(chosen)):
         lesson = lessons[chosen[i]]

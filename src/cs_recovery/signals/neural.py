@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cs_recovery.signals.gaussian import REORDER, Forecast, Indices
 from cs_recovery.signals.history import RANGE_MARGIN, Floats
-from cs_recovery.signals.network import CENTRE, HIGH, LOW, SPREAD, Network, propagate
+from cs_recovery.signals.network import CENTRE, HIGH, LOW, SPREAD, Network, carry, predict
 
 _NOISE_MEMORY = 500.0
 # A channel's own noise level adapts this much faster than its correlations.
@@ -22,6 +22,10 @@ _STRANGERS = 0.25
 class NeuralFilter:
     """Runs a network as it is. Only the noise goes on adapting."""
 
+    # Carrying the uncertainty in `learn` makes `estimate` much quicker, but has to assume that the
+    # command stays the same, which costs a fitted network a few percent of its accuracy.
+    _carried_early = False
+
     def __init__(self, network: Network, opinion: Floats) -> None:
         size = len(network.channels)
         self.noise_memory = _NOISE_MEMORY
@@ -30,6 +34,7 @@ class NeuralFilter:
         self._mean, self._covariance = self._forecast.mean[0], self._forecast.covariance[0]
         self._swept, self._pull = self._forecast.swept[0], self._forecast.evidence[0, 0]
         self._root, self._deviations = np.zeros((size, size)), np.zeros((2, size))
+        self._carried = np.zeros((size + 1, size))
         self._strange = np.zeros(size, np.bool_)
         self._adopt(network, network.commands)
 
@@ -59,13 +64,15 @@ class NeuralFilter:
             self._mean[:] = network.scales[CENTRE, :size]
             self._covariance[:] = np.diag(network.scales[SPREAD, :size] ** 2)
         else:
-            propagate(
+            if not self._carried_early:
+                self._carry()
+            predict(
                 network.weights,
                 network.hidden,
                 network.scales,
                 network.correlation,
                 self._state,
-                self._root[: self._rank],
+                self._carried,
                 self._mean,
                 self._covariance,
                 self._deviations,
@@ -89,6 +96,12 @@ class NeuralFilter:
             self._state,
             self._root,
         )
+        if self._carried_early:
+            self._carry()
+
+    def _carry(self) -> None:
+        network, root = self.network, self._root[: self._rank]
+        carry(network.weights, network.hidden, network.scales, self._state, root, self._carried)
 
 
 @njit(cache=True)

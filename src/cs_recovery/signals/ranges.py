@@ -10,11 +10,12 @@ from numba import njit
 from cs_recovery.signals.gaussian import Indices
 from cs_recovery.signals.history import RANGE_MARGIN, Floats
 
-#: Rows of `Ranges.limits`: the lowest and highest reading, and the bounds of an estimate.
-LOW, HIGH, FLOOR, CEILING = range(4)
-_RECORDED_LOW, _RECORDED_HIGH, _PERIOD, _SUSPECTED, _SHIFT, _LAST, _LAST_STEP = range(4, 11)
+#: Rows of `Ranges.limits`: the lowest and highest reading, the bounds of an estimate, and how
+#: many readings a channel has had while it has shown only two values (-1 once it shows a third).
+LOW, HIGH, FLOOR, CEILING, TWO_VALUED = range(5)
+_RECORDED_LOW, _RECORDED_HIGH, _PERIOD, _SUSPECTED, _SHIFT, _LAST, _LAST_STEP = range(5, 12)
 # A run is a stretch of readings that move one way.
-_RUN_START, _RUN_STEP, _RUN_READINGS, _RUN_STRIDE = range(11, 15)
+_RUN_START, _RUN_STEP, _RUN_READINGS, _RUN_STRIDE = range(12, 16)
 #: Beyond this a square would overflow, so the experts treat the reading as absent.
 HUGE = 1e100
 # A jump by one of these is a wrap at first sight. Any other period has to show itself twice.
@@ -24,6 +25,7 @@ _TURNS = (2 * math.pi, 360.0)
 class Ranges:
     def __init__(self, channels: int) -> None:
         self.limits = np.full((_RUN_STRIDE + 1, channels), np.nan)
+        self.limits[TWO_VALUED] = 0.0
         #: The newest sample, with NaN for what the experts cannot use.
         self.sample = np.full(channels, np.nan)
         #: Whether any channel has been seen to wrap.
@@ -126,6 +128,8 @@ def _observe(values: Floats, step: int, expected: Floats, limits: Floats, sample
             if not abs(value - (low + high) / 2) <= (0.5 + RANGE_MARGIN) * (high - low):
                 low = high = value
         limits[LOW, c], limits[HIGH, c] = min(low, value), max(high, value)
+        if low < high and limits[TWO_VALUED, c] >= 0:
+            limits[TWO_VALUED, c] = limits[TWO_VALUED, c] + 1 if value in (low, high) else -1
         _track_wrap(limits, c, value, step, expected[c])
         wrapped |= limits[_SHIFT, c] != 0
         limits[_LAST, c], limits[_LAST_STEP, c] = value, step
