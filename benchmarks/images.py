@@ -18,7 +18,6 @@ import numpy as np
 import scipy.fft
 import skimage.data
 import sklearn.datasets
-from images_scenes import Image, doom_episodes, lose, view
 from skimage.restoration import inpaint_biharmonic
 from sklearn.linear_model import Lasso
 from threadpoolctl import threadpool_limits
@@ -27,6 +26,7 @@ from cs_recovery.images import METHODS, ImageRecovery
 from cs_recovery.images.base import Mask
 from cs_recovery.images.devices import backend_for
 from cs_recovery.images.lasso import solve_lasso
+from images_scenes import Image, doom_episodes, lose, view
 
 ROOT = Path(__file__).parents[1]
 DEPTH_FRAMES = ROOT.parent / "shared" / "data" / "depth"
@@ -102,12 +102,17 @@ def unseen_photos() -> dict[str, Image]:
     }
 
 
+def motorcycle_depth() -> Image:
+    """Millimetres, with sharp edges; 0 where unknown."""
+    return np.nan_to_num(192_000 / (skimage.data.stereo_motorcycle()[2] + 31)).astype(np.uint16)
+
+
 def middle(photo: Image) -> Image:
     return view(photo, (min(len(photo), VGA[0]), min(photo.shape[1], VGA[1])), (0, 0))
 
 
 def lasso(quick: bool) -> Rows:
-    """`lasso` on 50x100 ViZDoom frames. Targets: 500 times as fast, within 0.2 dB; same objective"""
+    """`lasso` on 50x100 ViZDoom frames. Targets: 500 times as fast, within 0.2 dB"""
     yield (
         *("Lost", "dB", "scikit-learn dB", "ms", "scikit-learn ms", "Times as fast"),
         "Objective on request, over scikit-learn's",
@@ -206,7 +211,7 @@ def losses(quick: bool) -> Rows:
 
 
 def camera(quick: bool) -> Rows:
-    """The 20th frame at 240x320, dB above the mask-aware blur: mean (least) of 8 photos. Target: 6"""
+    """The 20th 240x320 frame, dB over the mask-aware blur: mean (least) of 8 photos. Target: 6"""
     yield "Camera", *(f"{share:.0%} lost{how}" for share in SHARES for how in ("", ", no history"))
     size, cases = (240, 320), [grey(photo) for photo in unseen_photos().values()]
     rng = np.random.default_rng(0)
@@ -281,6 +286,7 @@ def speed(quick: bool) -> Rows:
     clips["mono, a cut every frame"] = [
         frame[:: (-1) ** n] for n, frame in enumerate(clips["mono"])
     ]
+    clips["depth"] = [view(motorcycle_depth(), VGA, (0, n)) for n in range(20)]
     for name, clip in clips.items():
         frames, cells = (clip + clip[::-1]) * (1 if quick else 3), []
         for share in (0, *SHARES):
@@ -292,23 +298,25 @@ def speed(quick: bool) -> Rows:
 
 
 def depth(quick: bool) -> Rows:
-    """RealSense D435 frames at 720x1280. Hidden: a fill over 5% farther than the truth"""
-    yield "Frame", "Lost", "Method", "Filled", "Median error, mm", "Hidden", "Blended", "ms"
+    """Depth, with real holes: shares of the fills. Hidden: over 2% farther than the truth"""
+    yield "Frame", "Lost", "Taken as", "Filled", "Mean error, mm", "Hidden", "Blended", "ms"
+    frames = {"motorcycle": motorcycle_depth()}
     for path in sorted(DEPTH_FRAMES.glob("*_depth_mm.png")):
-        truth = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+        frames[path.name[:8]] = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
+    for source, truth in frames.items():
         for share in SHARES:
             lost = lose(np.random.default_rng(0), truth.shape, share) | (truth == 0)
             frame = damaged(truth, lost)
-            for name, is_depth in (("default", None), ("as a picture", False)):
+            for name, is_depth in (("depth, by default", None), ("a picture", False)):
                 recovery = ImageRecovery(depth=is_depth, max_gap=0)
                 (out, *_), times = timed([partial(recovery.update, frame, lost)] * 5)
                 scored = out.filled & (truth > 0)
                 fills, real = out.values[scored].astype(float), truth[scored]
-                shares = (np.mean(fills > 1.05 * real), blended(out.values, truth, scored))
+                shares = (np.mean(fills > 1.02 * real), blended(out.values, truth, scored))
                 yield (
-                    *(path.name[:8], f"{share:.0%}", name),
+                    *("{}, {}x{}".format(source, *truth.shape), f"{share:.0%}", name),
                     f"{scored.sum() / (lost & (truth > 0)).sum():.1%}",
-                    *(np.median(abs(fills - real)), *(f"{s:.3%}" for s in shares), spread(times)),
+                    *(np.mean(abs(fills - real)), *(f"{s:.3%}" for s in shares), spread(times)),
                 )
 
 
@@ -324,11 +332,11 @@ def blended(values: Image, truth: Image, scored: Mask, reach: int = 10) -> float
 
 def cuda(quick: bool) -> Rows:
     """`lasso` on a mono 1080p frame, transfers included. Target: 5 ms, within 0.1 dB of the CPU"""
-    yield "Lost", "CUDA dB", "CPU dB", "CUDA ms, by the wall clock"
+    yield "Lost", "CUDA dB", "CPU dB", "`update`, wall ms", "`solve_lasso` alone, wall ms"
     try:
         recovery = ImageRecovery("lasso", "cuda")
     except ValueError:
-        yield "not measured: no GPU", "", "", ""
+        yield "not measured: no GPU", "", "", "", ""
         return
     photo = view(grey(unseen_photos()["motorcycle"]), (1080, 1920), (0, 0))
     recovery.warm_up(photo.shape)
@@ -336,7 +344,9 @@ def cuda(quick: bool) -> Rows:
         lost = lose(np.random.default_rng(0), photo.shape, share)
         outputs, times = timed([partial(recovery.update, photo, lost)] * 100, time.perf_counter)
         scores = (psnr(image, photo) for image in (outputs[0].values, alone(photo, lost, "lasso")))
-        yield f"{share:.0%}", *(f"{score:.2f}" for score in scores), spread(times)
+        solve = partial(solve_lasso, photo, ~lost, backend_for("cuda"))
+        spreads = spread(times), spread(timed([solve] * 30, time.perf_counter)[1])
+        yield f"{share:.0%}", *(f"{score:.2f}" for score in scores), *spreads
 
 
 TABLES = {t.__name__: t for t in (lasso, memory, photos, losses, camera, doom, speed, depth, cuda)}

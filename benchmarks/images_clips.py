@@ -7,9 +7,9 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from images_scenes import Image, lose, view
 
 from cs_recovery.images.base import Floats, Mask
+from images_scenes import Image, lose, view
 
 _LONGEST_SIDE = 800
 _BLOCKS = ((1, 1024), (1, 32), (2, 64), (4, 4), (8, 8), (16, 16), (16, 32))

@@ -11,13 +11,11 @@ from itertools import pairwise
 from pathlib import Path
 
 import cv2
-import images_autograd as autograd
 import numpy as np
 import torch
-from images_clips import random_clip, random_loss, random_patch, read_photos
-from images_scenes import Image, doom_episodes, lose
 from torch import Tensor
 
+import images_autograd as autograd
 from cs_recovery.images import evidence, network, texture
 from cs_recovery.images.auto import Auto
 from cs_recovery.images.base import DamagedFrame, Floats, Mask
@@ -26,13 +24,15 @@ from cs_recovery.images.pyramid import smooth_fill
 from cs_recovery.images.scene import blend_recalled
 from cs_recovery.images.spatial import CELL_SIDES
 from cs_recovery.storage import save_arrays
+from images_clips import random_clip, random_loss, random_patch, read_photos
+from images_scenes import Image, doom_episodes, lose
 
 HIDDEN = 16
 SWEEPS = {"rough": 5, "fine": 6, "stream": 6}
 PATCH, GRID = 40, 3  # A batch is a mosaic of GRID x GRID patches.
 SEAM = 3  # Pixels this near another patch are not scored.
 DOOM_SEED = 5000  # The benchmark plays other episodes.
-CLIPS_PER_ROUND = 60
+CLIPS_PER_ROUND = 80
 
 Example = tuple[Floats, Floats]  # Layers of pixels, the truth last; and features of cells.
 
@@ -163,7 +163,7 @@ def record(
 ) -> Iterator[Recorder]:
     """Clips too large for a scene memory, clips small enough, and ViZDoom."""
     for index in range(CLIPS_PER_ROUND):
-        size = (148, 156) if index % 3 else (60, 92)
+        size = (148, 156) if index % 2 else (60, 92)
         yield Recorder(model).play(random_clip(rng, photos, size), 1 / 30)
     for share in (0.5, 0.9, 0.9, rng.uniform(0.2, 0.95)):
         recorder = Recorder(model)
@@ -195,7 +195,7 @@ def train_photos(model: Model, rng: np.random.Generator, photos: list[Image], st
 
 
 def train_streams(model: Model, rng: np.random.Generator, photos: list[Image], steps: int) -> None:
-    """The gates shape the history that they meet later, so the clips are recorded again and again."""
+    """The gates shape the history that they meet later, so clips are recorded again and again."""
     for start, rough in zip(model.layers("stream"), model.layers("rough"), strict=True):
         start.data.copy_(rough.data)
     doom = doom_episodes(600, DOOM_SEED)

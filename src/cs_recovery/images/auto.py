@@ -15,7 +15,7 @@ from cs_recovery.images.fusion import fuse
 from cs_recovery.images.motion import find_motion
 from cs_recovery.images.network import shipped_weights
 from cs_recovery.images.scene import Scene, blend_recalled
-from cs_recovery.images.spatial import first_guess, inpaint
+from cs_recovery.images.spatial import first_guess, inpaint, inpaint_quickly
 from cs_recovery.images.warping import Prediction, warp
 
 _LARGEST_REUSED_BLOCK = 31 << 20
@@ -45,9 +45,12 @@ class Auto(Method):
 
     def estimate(self, frame: DamagedFrame) -> Floats:
         canvas = to_canvas(frame.planes, frame.known)
-        if frame.depth or self.max_gap == 0:
-            # An obstacle may have come since the last frame, so depth has no history.
+        if frame.depth:
+            # An obstacle may have come since the last frame, so depth has no history. Its edges
+            # are left to `keep_to_surfaces`.
             self.reset()
+            planes = inpaint_quickly(canvas, self._weights)
+        elif self.max_gap == 0:
             planes = inpaint(canvas, self._weights)
         else:
             planes = self._follow(canvas, min(frame.elapsed, 2 * _LONGEST_GAP))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 import numba
 import numpy as np
@@ -14,14 +15,15 @@ Mask = NDArray[np.bool_]
 
 # The fastmath flags let loops vectorise, and keep the meaning of NaN and Inf. Without numba's
 # runtime a kernel cannot allocate, but it compiles three times as fast and its slices are free.
-kernel = numba.njit(
-    cache=True,
-    nogil=True,
-    no_cfunc_wrapper=True,
-    _nrt=False,
-    error_model="numpy",
-    fastmath={"reassoc", "contract", "arcp", "nsz"},
-)
+_OPTIONS: dict[str, Any] = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+kernel = numba.njit(**_OPTIONS)
 
 
 def empty(*shape: int) -> Floats:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from cs_recovery.images.base import Floats, Mask, kernel
 
 # Readings that differ by more than this share of the nearer one are on different surfaces.
-SURFACE_TOLERANCE = 0.02
+SURFACE_TOLERANCE = np.float32(0.02)
 
 _PIXEL = 1 << 32
 _NOWHERE = 1 << 60
@@ -52,15 +52,24 @@ def _surrounding_range(
                 farthest[y, column] = max(farthest[y, column], reading if in_reach else -(2**31))
 
 
+@kernel
+def _bound(estimate: Floats, nearest: Floats, farthest: Floats) -> None:
+    for y in range(len(estimate)):
+        for x in range(estimate.shape[1]):
+            near, far, value = nearest[y, x], farthest[y, x], estimate[y, x]
+            one_surface = far - near < SURFACE_TOLERANCE * abs(near)  # False for Inf and NaN.
+            estimate[y, x] = min(value, far) if one_surface & (value > near) else near
+
+
 def keep_to_surfaces(estimate: Floats, depth: Floats, arrived: Mask, reach: int) -> Floats:
     """Bound `estimate` by the readings around it, or take the nearest where they span an edge.
 
-    All are (height, width). A pixel with no reading within `reach` pixels comes back as NaN.
+    All are (height, width), and `estimate` is changed in place. A pixel with no reading within
+    `reach` pixels becomes NaN.
     """
     bounds = np.full(depth.shape, 2**31 - 1, np.int32), np.full(depth.shape, -(2**31), np.int32)
     keys = np.empty(depth.shape[1], np.int64)
     _surrounding_range(_ordered(depth.view(np.int32)), arrived, reach, keys, *bounds)
     nearest, farthest = (_ordered(bound).view(np.float32) for bound in bounds)
-    with np.errstate(invalid="ignore", over="ignore"):  # Inf is a reading.
-        one_surface = farthest - nearest < SURFACE_TOLERANCE * np.abs(nearest)
-    return np.maximum(nearest, np.minimum(estimate, np.where(one_surface, farthest, nearest)))
+    _bound(estimate, nearest, farthest)
+    return estimate

@@ -9,9 +9,9 @@ import numpy as np
 
 from cs_recovery.images.base import Floats, empty, kernel, zeros
 from cs_recovery.images.canvas import CELL, Canvas
+from cs_recovery.images.cells import pool_row, with_blurs
 from cs_recovery.images.network import layers_of, perceive
 from cs_recovery.images.pyramid import smooth_fill
-from cs_recovery.images.cells import pool_row, with_blurs
 from cs_recovery.images.warping import Prediction
 
 FEATURES = 32
@@ -108,4 +108,5 @@ def weigh(canvas: Canvas, prediction: Prediction) -> Evidence:
 def open_gates(features: Floats, weights: Mapping[str, Floats], network: str) -> Floats:
     """(GATES, rows, columns) of cells, each from 0 to 1."""
     logits = perceive(layers_of(weights, network), features.reshape(len(features), -1))
-    return (0.5 + 0.5 * np.tanh(logits / 2)).reshape(GATES, *features.shape[1:])
+    gates = (1 + np.tanh(logits / 2)) / 2  # A sigmoid that cannot overflow.
+    return gates.astype(np.float32, copy=False).reshape(GATES, *features.shape[1:])

@@ -33,7 +33,7 @@ def _merge(
     trust: Floats,
     kept: Floats,
 ) -> None:
-    """Write a first guess and each pixel's trust and share to keep, and add the new pixels to `history`."""
+    """Write the last three arguments, and add the new pixels to `history`."""
     samples, smooth, correction = canvas
     predicted, support, age = history
     channels, height, width = samples.shape

@@ -37,7 +37,7 @@ def _triples(plane: NDArray[Any], arrived: Mask, stride: int) -> NDArray[np.floa
 
 
 def looks_like_depth(plane: NDArray[Any], arrived: Mask) -> bool:
-    stride = 1 + 2 * np.count_nonzero(arrived) // _READINGS_SAMPLED
+    stride = 1 + 2 * int(np.count_nonzero(arrived)) // _READINGS_SAMPLED
     before, middle, after = np.hstack(
         [_triples(plane, arrived, stride), _triples(plane.T, arrived.T, stride)]
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,12 +31,10 @@ def _search(current: Floats, previous: Floats, shifts: Floats, reach: int) -> No
     side = TILE // 2
     for row in range(shifts.shape[0]):
         for column in range(shifts.shape[1]):
-            top, left = (
-                min(row * side, max(height - side, 0)),
-                min(column * side, max(width - side, 0)),
-            )
+            top = min(row * side, max(height - side, 0))
+            left = min(column * side, max(width - side, 0))
             first_y, first_x = int(shifts[row, column, 0]), int(shifts[row, column, 1])
-            least = np.inf
+            least = np.float32(np.inf)
             for dy in range(first_y - reach, first_y + reach + 1):
                 for dx in range(first_x - reach, first_x + reach + 1):
                     y0, y1 = max(top, -dy), min(top + side, height, height - dy)
@@ -48,7 +48,8 @@ def _search(current: Floats, previous: Floats, shifts: Floats, reach: int) -> No
                             total += abs(here[x] - there[x])
                     cost = total / ((y1 - y0 + 1) // 2 * (x1 - x0))
                     # Flat tiles keep the shift that they came with.
-                    score = (cost + 1e-20) * (1 + 0.02 * (abs(dy - first_y) + abs(dx - first_x)))
+                    detour = abs(dy - first_y) + abs(dx - first_x)
+                    score = np.float32((cost + 1e-20) * (1 + 0.02 * detour))
                     if score < least:
                         least = score
                         shifts[row, column, 0], shifts[row, column, 1] = dy, dx
@@ -119,9 +120,8 @@ def _fit_means(picked: Floats, previous: Floats, shifts: Floats, means: Floats) 
             gx = _HALF * (c - a + across * (d - b - c + a))
             near = left + 1 + (across > _HALF)
             slope = previous[top + 2, near] - previous[top, near]
-            gy = _HALF * (
-                slope + down * (previous[top + 3, near] - previous[top + 1, near] - slope)
-            )
+            next_slope = previous[top + 3, near] - previous[top + 1, near]
+            gy = _HALF * (slope + down * (next_slope - slope))
             count += _ONE
             ee, ey, ex = ee + error * error, ey + error * gy, ex + error * gx
             yy, xx, yx = yy + gy * gy, xx + gx * gx, yx + gy * gx
@@ -136,7 +136,7 @@ def _fit(picked: Floats, previous: Floats, shifts: Floats) -> NDArray[np.float64
 
 
 def _polish(picked: Floats, previous: Floats, shifts: Floats) -> tuple[Floats, Floats]:
-    """Gauss-Newton steps on (tiles, 2) `shifts`. Also says how firmly each one is pinned down."""
+    """Gauss-Newton steps on (tiles, 2) `shifts`. Also says how firm each is, as (2, tiles)."""
     for _ in range(2):
         ee, ey, ex, yy, xx, yx = np.nan_to_num(_fit(picked, previous, shifts))
         damping = 0.02 * (yy + xx + ee) + 1e-40
@@ -144,9 +144,8 @@ def _polish(picked: Floats, previous: Floats, shifts: Floats) -> tuple[Floats, F
         determinant = yy * xx - yx * yx
         step = np.stack([xx * ey - yx * ex, yy * ex - yx * ey], axis=1) / determinant[:, None]
         shifts = (shifts + step.clip(-1, 1)).astype(np.float32)
-    return shifts, determinant[:, None] / np.stack([xx, yy], axis=1) / (ee + damping + 1e-30)[
-        :, None
-    ]
+    firmness = determinant / np.array([xx, yy]) / (ee + damping + 1e-30)
+    return shifts, firmness
 
 
 def _camera_motions(shifts: Floats, firmness: Floats, columns: int) -> list[Floats]:
@@ -154,16 +153,16 @@ def _camera_motions(shifts: Floats, firmness: Floats, columns: int) -> list[Floa
     tiles = np.arange(len(shifts))
     basis = np.stack([np.ones(len(tiles)), tiles // columns, tiles % columns], axis=1)
     basis[:, 1:] -= basis[:, 1:].mean(axis=0)
-    affine = np.broadcast_to(np.median(shifts, axis=0), shifts.shape)
+    affine: NDArray[Any] = np.median(shifts, axis=0)
     for tolerance in (2.0, 0.5, 0.2):
-        distance = ((shifts - affine) ** 2).sum(axis=1, keepdims=True) / tolerance**2
-        votes = (firmness / (1 + distance) ** 2).T[:, None] * basis.T
-        terms = np.linalg.solve(votes @ basis + 1e-9 * np.eye(3), votes @ shifts.T[..., None])
+        distance = ((shifts - affine) ** 2).sum(axis=1) / tolerance**2
+        votes = firmness / (1 + distance) ** 2
+        weighted = votes[:, None] * basis.T
+        terms = np.linalg.solve(weighted @ basis + 1e-3 * np.eye(3), weighted @ shifts.T[..., None])
         affine = basis @ terms[..., 0].T
-    shift = (
-        votes[:, 0, None] @ shifts.T[..., None] / (votes[:, 0].sum(axis=1) + 1e-30)[:, None, None]
+    pan = np.broadcast_to(
+        (votes * shifts.T).sum(axis=1) / (votes.sum(axis=1) + 1e-30), shifts.shape
     )
-    pan = np.broadcast_to(shift.ravel(), shifts.shape)
     return [m.astype(np.float32, order="C") for m in (0 * pan, pan.round(), pan, affine)]
 
 

@@ -70,10 +70,17 @@ def any_channel(flags: Mask) -> Mask:
     return found
 
 
-def overwrite(target: NDArray[Any], source: NDArray[Any], where: Mask) -> None:
-    """`np.copyto` without branches, which a random mask makes ten times slower."""
-    bits = target.view(f"u{target.itemsize}")
-    bits ^= (bits ^ source.view(bits.dtype)) * where
+def overwrite(pixels: Pixels, planes: NDArray[Any], where: Mask) -> None:
+    """`np.copyto` from planes, without branches, which a random mask makes ten times slower."""
+    where = np.broadcast_to(where, pixels.shape)
+    for channel, plane in enumerate(planes):
+        bits = pixels[..., channel].view(f"u{pixels.itemsize}")
+        bits ^= (bits ^ plane.view(bits.dtype)) * where[..., channel]
+
+
+def as_type(planes: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Convert, rounding to the nearest integer in place if need be."""
+    return (planes if dtype.kind == "f" else np.rint(planes, out=planes)).astype(dtype, copy=False)
 
 
 def to_planes(pixels: Pixels) -> Floats:

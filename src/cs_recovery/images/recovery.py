@@ -142,17 +142,13 @@ class ImageRecovery:
         max_hole = self.max_hole or (MAX_DEPTH_HOLE if depth else MAX_PICTURE_HOLE)
         estimate = self._estimate(pixels, arrived, depth, max_hole)
         holes = lost if estimate is None else large_holes(~arrived, max_hole)
-        fills = np.broadcast_to(blank, (pixels.shape[2], *lost.shape))
-        if estimate is not None:
+        if estimate is None:
+            fills = np.broadcast_to(blank, (pixels.shape[2], *lost.shape))
+        else:
             if holes.any():
                 np.copyto(estimate, blank, where=holes)
-            fills = (estimate if pixels.dtype.kind == "f" else np.rint(estimate)).astype(
-                blank.dtype
-            )
-        for channel, where in enumerate(
-            np.broadcast_to(lost_values, pixels.shape).transpose(2, 0, 1)
-        ):
-            px.overwrite(values[..., channel], fills[channel], where)
+            fills = px.as_type(estimate, pixels.dtype)
+        px.overwrite(values, fills, lost_values)
         return RecoveredImage(values.reshape(frame.shape), lost & ~holes, lost & holes)
 
     def _is_depth(self, pixels: px.Pixels, arrived: Mask) -> bool:
@@ -173,7 +169,9 @@ class ImageRecovery:
             self.reset()
         elif self._time is not None and t < self._time:
             self.reset()
-        self._elapsed += UNSTAMPED_FRAME_SECONDS if self._time is None else float(t) - self._time
+        # Frames with one stamp still age, or a stuck clock would keep old pixels for ever.
+        step = 0.0 if self._time is None else float(t) - self._time
+        self._elapsed += step or UNSTAMPED_FRAME_SECONDS
         self._layout, self._time = layout, float(t)
 
     def _pass_through(self, pixels: px.Pixels) -> None:

@@ -24,9 +24,9 @@ _REACH_Y, _REACH_X = 1, 10
 _SHIFTS_ACROSS = 2 * _REACH_X + 1
 _SHIFTS = (2 * _REACH_Y + 1) * _SHIFTS_ACROSS
 # The say of the next patch in a match.
-_SAY_DOWN, _SAY_ACROSS = np.float32(0.62), np.float32(0.6)
+_SAY_DOWN, _SAY_ACROSS = np.float32(0.5), np.float32(0.55)
 _SHORTLIST, _MATCHES = 256, 24
-_SOFTNESS = 0.12  # A match that costs this share more than the best weighs 1/e of it.
+_SOFTNESS = 0.1  # A match that costs this share more than the best weighs 1/e of it.
 _INTERPOLATED_WEIGHT = np.float32(0.06)
 _HEARD_WITHIN = 5  # A square of this side with no recent pixel is not filled from memory.
 

@@ -38,6 +38,13 @@ def first_guess(canvas: Canvas) -> Floats:
     return guess
 
 
+def inpaint_quickly(canvas: Canvas, weights: Mapping[str, Floats]) -> Floats:
+    """One coarse round, at a third of the cost of `inpaint`."""
+    planes = first_guess(canvas)
+    refine(planes, canvas.known, weights, "stream")
+    return planes
+
+
 def inpaint(canvas: Canvas, weights: Mapping[str, Floats]) -> Floats:
     """Estimate a frame from its own pixels. Colour is smoother than brightness: one round does."""
     planes = first_guess(canvas)

@@ -24,6 +24,11 @@ class Prediction:
 
 
 @kernel
+def _clamp(index: int, last: int) -> int:
+    return min(max(index, 0), last)
+
+
+@kernel
 def _shift_tiles(source: Floats, whole: Floats, taps: Floats, line: Floats, target: Floats) -> None:
     """Filter each tile down, then across. The edge repeats."""
     height, width = source.shape
@@ -38,21 +43,12 @@ def _shift_tiles(source: Floats, whole: Floats, taps: Floats, line: Floats, targ
                 end += 1
             count = min(end * TILE, width) - first * TILE
             top, left = y + int(moves[first, 0]) - 2, first * TILE + int(moves[first, 1]) - 2
-            start = min(max(left, 0), width - 1)
+            start = _clamp(left, width - 1)
             length = max(min(left + count + 5, width) - start, 1)
-            skipped = min(max(start - left, 0), count + 5)
-            a, b = (
-                source[min(max(top, 0), last), start:],
-                source[min(max(top + 1, 0), last), start:],
-            )
-            c, d = (
-                source[min(max(top + 2, 0), last), start:],
-                source[min(max(top + 3, 0), last), start:],
-            )
-            e, f = (
-                source[min(max(top + 4, 0), last), start:],
-                source[min(max(top + 5, 0), last), start:],
-            )
+            skipped = _clamp(start - left, count + 5)
+            a, b = source[_clamp(top, last), start:], source[_clamp(top + 1, last), start:]
+            c, d = source[_clamp(top + 2, last), start:], source[_clamp(top + 3, last), start:]
+            e, f = source[_clamp(top + 4, last), start:], source[_clamp(top + 5, last), start:]
             v, h = filters[first, 0], filters[first, 1]
             inside, out = line[skipped:], target[y, first * TILE :]
             w0, w1, w2, w3, w4, w5 = v[0], v[1], v[2], v[3], v[4], v[5]
@@ -69,7 +65,7 @@ def _shift_tiles(source: Floats, whole: Floats, taps: Floats, line: Floats, targ
 
 
 def _shifted(source: Floats, motion: Floats, shape: Callable[[Floats], Floats]) -> Floats:
-    """Resample (..., height, width) `source` with a filter whose `shape` is a function of distance."""
+    """Resample (..., height, width) with a filter whose `shape` is a function of distance."""
     whole = np.floor(motion)
     taps = shape(((motion - whole)[..., None] - _TAPS).astype(np.float32))
     taps /= taps.sum(axis=-1, keepdims=True)
@@ -83,7 +79,7 @@ def _shifted(source: Floats, motion: Floats, shape: Callable[[Floats], Floats]) 
 
 def _lanczos(distance: Floats) -> Floats:
     """It keeps a picture sharp over many frames."""
-    return np.sinc(distance) * np.sinc(distance / 3)
+    return (np.sinc(distance) * np.sinc(distance / 3)).astype(np.float32)
 
 
 def _linear(distance: Floats) -> Floats:
