@@ -103,7 +103,7 @@ def draw_figure(outcomes: Outcomes, path: Path) -> None:
 def policy(many: int) -> None:
     methods = {
         "OMP, told k": omp,
-        "OMP's rule on the whitened matrix": play(False, nonnegative=True, learned=False),
+        "Greedy least squares, no network": play(False, nonnegative=True, learned=False),
         "The any-matrix policy": play(False, nonnegative=True),
     }
     outcomes = {

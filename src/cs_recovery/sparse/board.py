@@ -9,6 +9,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from cs_recovery.sparse.compiled import Floats, Indices, Singles, inlined, kernel
 from cs_recovery.sparse.lanes import LANES, load, store
 
@@ -22,7 +24,6 @@ class Board(NamedTuple):
     tables: Floats  # (levels, 3 + m, width): a state for each depth, or one for all
     chosen: Indices  # (m,)
     overlaps: Floats  # (m,) scratch
-    pending: Floats  # (m,): a sum of columns, yet to be multiplied by A'
     size: int  # n
 
 
@@ -48,39 +49,22 @@ def level(board: Board, depth: int) -> int:
 
 
 @kernel
-def add_overlaps(board: Board, column: int, weight: float, row: Floats) -> None:
-    """row += weight * A'a, for one column a. Without a Gram matrix, `project` finishes the job."""
-    if len(board.gram):
-        source = board.gram[column]
-        for j in range(len(row)):
-            row[j] += weight * source[j]
-    else:
-        for i in range(len(board.matrix)):
-            board.pending[i] += weight * board.matrix[i, column]
-
-
-@kernel
-def project(board: Board, depth: int, row: Floats) -> None:
-    """Turn A'v into A'Pv."""
-    if not len(board.gram):
-        add_rows(row, board.pending, board.matrix)
-        for i in range(len(board.pending)):
-            board.pending[i] = 0.0
-    for i in range(depth):
-        board.overlaps[i] = -row[board.chosen[i]]
-    add_rows(row, board.overlaps[:depth], board.tables[level(board, depth), COEFFICIENTS:])
-
-
-@kernel
 def choose(board: Board, depth: int, column: int) -> None:
     """Make the state at `depth + 1` from the one at `depth`."""
     old, new = board.tables[level(board, depth)], board.tables[level(board, depth + 1)]
     last, width = COEFFICIENTS + depth, board.matrix.shape[1]
     row = new[last]
-    for j in range(0, width, LANES):
-        store(new, last, j, 0.0)
-    add_overlaps(board, column, 1.0, row)
-    project(board, depth, row)
+    if len(board.gram):
+        for j in range(0, width, LANES):
+            store(new, last, j, load(board.gram, column, j))
+    else:
+        row[:] = 0.0
+        for i in range(len(board.matrix)):
+            board.overlaps[i] = board.matrix[i, column]
+        add_rows(row, board.overlaps, board.matrix)
+    for i in range(depth):
+        board.overlaps[i] = -row[board.chosen[i]]
+    add_rows(row, board.overlaps[:depth], old[COEFFICIENTS:])
     row[width - 1] = old[CORRELATION, column]
     inverse = 1.0 / old[ENERGY, column]
     for j in range(0, width, LANES):
@@ -97,10 +81,16 @@ def choose(board: Board, depth: int, column: int) -> None:
 
 
 @kernel
-def omp_column(board: Board, depth: int) -> int:
-    """The column most correlated with the residual, or n if there is none."""
-    state, best, highest = board.tables[level(board, depth)], board.size, 0.0
+def greedy_column(board: Board, depth: int, orthogonal: bool, nonnegative: bool) -> int:
+    """The best column by a rule that learns nothing, or n if there is none.
+
+    The rule is OMP's, or else orthogonal least squares, which takes the sign of x into account.
+    """
+    state, best, highest = board.tables[level(board, depth)], board.size, -np.inf
     for j in range(board.size):
-        if abs(state[CORRELATION, j]) > highest and state[ENERGY, j] > SPANNED:
-            best, highest = j, abs(state[CORRELATION, j])
+        score = abs(state[CORRELATION, j])
+        if orthogonal:
+            score *= (state[CORRELATION, j] if nonnegative else score) / state[ENERGY, j]
+        if score > highest and state[ENERGY, j] > SPANNED:
+            best, highest = j, score
     return best

@@ -25,6 +25,7 @@ from cs_recovery.storage import StrPath
 
 _LEAST_NOISE = 1e-4  # Relative to y. Below it the sampler's table would lose too many digits.
 _POLISH_COLUMNS = 3
+_AVERAGING_TIME = 5e-5
 
 
 def check_amount(name: str, value: Any, meaning: str) -> None:
@@ -36,7 +37,7 @@ class SparseDecoder:
     """Finds the x with few nonzeros for which y = Ax.
 
     `network` is a trained decoder: a file, or the name of a shipped one. By default it is the
-    shipped network that suits any matrix. With `learned=False`, OMP's rule takes its place.
+    shipped network that suits any matrix. With `learned=False`, a greedy rule takes its place.
     Making a decoder factors A and loads the compiled code, so that `decode` waits for neither.
     """
 
@@ -107,7 +108,7 @@ class SparseDecoder:
 
         Each choice follows `simulations` of tree search, or the policy alone if that is 0. Play
         ends on a fit, on the stop action or at `sparsity` columns. With a `depth`, which counts
-        the root, OMP's rule chooses every column after the first `depth - 1`.
+        the root, a greedy rule chooses every column after the first `depth - 1`.
         """
         for name, value in (("sparsity", sparsity), ("simulations", simulations), ("depth", depth)):
             if value is not None and (not isinstance(value, int | np.integer) or value < 0):
@@ -167,7 +168,7 @@ class SparseDecoder:
         estimate = None
         if perf_counter() < deadline:
             self._sampler.start(y, noise, game.chosen(depth))
-            for steps in chunks(deadline, self.matrix.size):
+            for steps in chunks(deadline - _AVERAGING_TIME, self.matrix.size):
                 self._sampler.advance(steps)
             estimate = self._sampler.estimate
         return game.solution(depth) if estimate is None else estimate * self._frame.units

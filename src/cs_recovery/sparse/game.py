@@ -52,7 +52,6 @@ class Game:
             aligned_zeros((1, COEFFICIENTS + self.rows, width)),
             np.zeros(self.rows, np.int64),
             np.empty(self.rows),
-            np.zeros(self.rows),
             n,
         )
         first, second, *head = network.layers

@@ -172,23 +172,14 @@ def rough_log(_: Any, a: Any) -> Any:
     return _SINGLES(a), _lanewise(emit)
 
 
-def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
-    def emit(builder: Any, a: Any) -> Any:
-        for distance in (4, 2, 1):
-            b = builder.shuffle_vector(a, a, _WORDS([lane ^ distance for lane in range(LANES)]))
-            a = combine(builder, a, b)
-        return builder.extract_element(a, ir.IntType(32)(0))
-
-    return _lanewise(emit, _SINGLES)
-
-
 @_intrinsic
 def largest(_: Any, a: Any) -> Any:
     """The largest lane, as a number."""
-    return types.float32(a), _reduction(lambda builder, a, b: _pick(builder, a, b, a, b))
 
+    def emit(builder: Any, a: Any) -> Any:
+        for distance in (4, 2, 1):
+            b = builder.shuffle_vector(a, a, _WORDS([lane ^ distance for lane in range(LANES)]))
+            a = _pick(builder, a, b, a, b)
+        return builder.extract_element(a, ir.IntType(32)(0))
 
-@_intrinsic
-def total(_: Any, a: Any) -> Any:
-    """The sum of the lanes, as a number."""
-    return types.float32(a), _reduction(lambda builder, a, b: builder.fadd(a, b))
+    return types.float32(a), _lanewise(emit, _SINGLES)

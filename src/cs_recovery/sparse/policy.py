@@ -14,30 +14,23 @@ from cs_recovery.sparse.board import (
     ENERGY,
     SPANNED,
     Board,
-    add_overlaps,
     add_rows,
     level,
-    project,
 )
 from cs_recovery.sparse.compiled import Floats, Singles, inlined, kernel
 from cs_recovery.sparse.lanes import (
     LANES,
-    count_from,
     larger,
-    largest,
     load,
-    pick,
     root,
     rough_log,
     singles,
     smaller,
     store,
-    total,
 )
 
-COLUMN_FEATURES = 20
+COLUMN_FEATURES = 18
 ILLEGAL = -1e30
-_RIVAL_SHARE = 0.4  # Of the best cosine. Columns above it are strong candidates.
 
 
 class Brain(NamedTuple):
@@ -94,36 +87,6 @@ def _column_features(
 
 
 @kernel
-def _rival_features(board: Board, depth: int, nonnegative: bool, out: Singles) -> None:
-    """How much of each column's correlation the other strong candidates would explain."""
-    state, spare = board.tables[level(board, depth)], COEFFICIENTS + depth
-    top = singles(1e-6)
-    for j in range(0, out.shape[1], LANES):
-        legal = pick(board.size, count_from(j), load(state, ENERGY, j), 0.0)
-        store(out, 0, j, pick(legal, SPANNED, load(out, 0, j), 0.0))
-        top = larger(load(out, 0, j), top)
-        store(state, spare, j, 0.0)
-    scale, shares = 1 / largest(top), out[18]
-    for j in range(0, out.shape[1], LANES):
-        step = singles(load(state, CORRELATION, j)) / larger(load(state, ENERGY, j), SPANNED)
-        store(out, 18, j, step * larger(load(out, 0, j) * scale - _RIVAL_SHARE, 0.0))
-    for j in range(board.size):
-        if shares[j] != 0:
-            add_overlaps(board, j, np.float64(shares[j]), state[spare])
-    project(board, depth, state[spare])
-    unexplained, claimed = max(state[CORRELATION, -1], 1e-16), singles(1e-30)
-    for j in range(0, out.shape[1], LANES):
-        claimed += load(out, 18, j) * load(state, CORRELATION, j)
-    scale = unexplained / total(claimed)  # Together, the candidates account for the residual.
-    for j in range(0, out.shape[1], LANES):
-        energy = larger(load(state, ENERGY, j), SPANNED)
-        sign = singles(1.0) if nonnegative else pick(load(state, CORRELATION, j), 0.0, 1.0, -1.0)
-        unit, own = sign * scale / root(energy * unexplained), load(out, 18, j) * energy
-        store(out, 19, j, 2.0 * unit * (singles(load(state, spare, j)) - own))
-        store(out, 18, j, 2.0 * unit * own)
-
-
-@kernel
 def _column_layer(inputs: Singles, weights: Singles, outputs: Singles) -> None:
     for j in range(0, inputs.shape[1], LANES):
         for unit in range(0, len(weights), 4):
@@ -142,7 +105,6 @@ def _column_layer(inputs: Singles, weights: Singles, outputs: Singles) -> None:
 def _column_network(board: Board, brain: Brain, depth: int) -> None:
     state, m = board.tables[level(board, depth)], len(board.matrix)
     _column_features(state, depth, m, board.size, brain.nonnegative, brain.features)
-    _rival_features(board, depth, brain.nonnegative, brain.features)
     _column_layer(brain.features, brain.first, brain.hidden[0])
     _column_layer(brain.hidden[0], brain.second, brain.hidden[1])
     for j in range(0, state.shape[1], LANES):

@@ -56,13 +56,14 @@ class Preset:
 
 _WIDE = Recipe(games=100, simulations=1500, c_puct=3.0)
 _ANY = Recipe(
+    iterations=150,
     games=1000,
-    simulations=8,
+    simulations=1,
     c_puct=1.0,
     epsilon=1e-10,
     alpha=0.1,
     network="column",
-    hindsight=0.9,
+    hindsight=1.0,
     epochs=1,
     learning_rate=1e-2,
 )

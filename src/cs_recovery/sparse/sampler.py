@@ -1,4 +1,4 @@
-"""The search under noise: a random walk over supports, which keeps the most probable one.
+"""The search under noise: a random walk over supports, which keeps the most probable ones.
 
 With a Gaussian prior on each nonzero, a support's posterior weight is known exactly. The table is
 the swept form of that ridge problem on the current support. One pass over it scores every way to
@@ -45,12 +45,12 @@ _RANDOM, _STEPS, _SIZE, _LOADED = range(4)  # Entries of `State.counts`.
 _CURRENT, _BEST = range(2)  # Entries of `State.scores`.
 _RELOAD_STEPS = 1024  # Rounding errors build up in the table.
 _BARRED = 1e30
+_LEADERS = 24
+_HOPELESS = 12.0  # A log weight this far below the best is not worth correcting.
 
 _MEAN = 1.2  # Of a nonnegative nonzero, in standard deviations.
-_SIZE_COST = 0.5  # Log weight for each nonzero, beyond the number of supports of that size.
-_WALK_SIZE_COST = (
-    1.5  # More for the walk, which would linger among full supports that fit anything.
-)
+_SIZE_COST = 2.0  # For each member, or the walk would linger among supports that fit anything.
+_REACH = 5.0  # Estimates this many noise errors apart count as versions of one answer.
 _HEAT = 1.5
 _TABU_COST, _TABU_DECAY = 100.0, 0.8  # For a column that has just left.
 _KICK_EVERY, _KICK = 40, 3  # The last of these steps each drop a random member.
@@ -68,7 +68,8 @@ class State(NamedTuple):
     barred: Singles  # (1, width): what a column's score loses; all of it for members and padding
     counts: Indices
     scores: Floats
-    best: Floats  # (n,): the coefficients of the best support
+    leaders: Floats  # (_LEADERS, n): the coefficients on the most probable supports
+    ratings: Floats  # (_LEADERS,): their log weights
     dice: Singles
     nonnegative: bool
 
@@ -142,7 +143,7 @@ def _drop(state: State, member: int) -> None:
 def _prior_correction(state: State) -> float:
     """Swaps the walk's prior, whose scale is a guess, for one that suits every scale."""
     size, means, variances = state.counts[_SIZE], state.means, state.variances
-    correction, top, energy = size * (_WALK_SIZE_COST + 0.5 * math.log(2 * math.pi)), 0.0, 0.0
+    correction, top, energy = 0.5 * size * math.log(2 * math.pi), 0.0, 0.0
     for i in range(size):
         correction += 0.5 * (means[i] - _MEAN * state.nonnegative) ** 2
         square = means[i] ** 2 + variances[i]
@@ -157,16 +158,25 @@ def _prior_correction(state: State) -> float:
 
 @inlined
 def _record(state: State) -> None:
-    size, scores = state.counts[_SIZE], state.scores
-    score = scores[_CURRENT] + state.priors[size]
+    """Keep the current support if it is new, and more probable than one of the leaders."""
+    size, scores, ratings = state.counts[_SIZE], state.scores, state.ratings
+    score = scores[_CURRENT] + state.priors[size] + _SIZE_COST * size
+    scores[_BEST] = max(score, scores[_BEST])
+    if score < scores[_BEST] - _HOPELESS:
+        return
     if size:
         score += _prior_correction(state)
-    if score > scores[_BEST]:
-        scores[_BEST] = score
-        for j in range(len(state.best)):
-            state.best[j] = 0.0
+    last = 0
+    for leader in range(_LEADERS):
+        if abs(ratings[leader] - score) < 1e-5:
+            return
+        last = leader if ratings[leader] < ratings[last] else last
+    if score > ratings[last]:
+        ratings[last] = score
+        for j in range(state.leaders.shape[1]):
+            state.leaders[last, j] = 0.0
         for i in range(size):
-            state.best[state.members[i]] = state.means[i]
+            state.leaders[last, state.members[i]] = state.means[i]
 
 
 @inlined
@@ -180,7 +190,7 @@ def _choose_move(state: State) -> tuple[int, int]:
         if member < size:
             inverse = 1.0 / state.variances[member]
             shift = state.means[member] * inverse
-            gain = 0.5 * (math.log(inverse) - shift * state.means[member])
+            gain = 0.5 * (largest(rough_log(inverse)) - shift * state.means[member])
             if member == size - 1:  # It has just entered.
                 gain -= _TABU_COST
             if state.nonnegative and shift < 0:  # Its fit is worth nothing.
@@ -244,8 +254,8 @@ class Sampler:
         width, random = padded_width(n), np.random.default_rng(seed)
         self._matrix, self._energies = matrix, np.square(matrix).sum(axis=0)
         self._first_draw = random.integers(1 << 62)
-        self._mean, self._spread = _MEAN * nonnegative, 1.0
-        cost = _SIZE_COST + _WALK_SIZE_COST + 0.5 * self._mean**2
+        self._mean, self._spread, self._reach = _MEAN * nonnegative, 1.0, 1.0
+        cost = _SIZE_COST + 0.5 * self._mean**2
         priors = -cost * np.arange(capacity + 2) - log_binomials(n, capacity + 1)
         priors[-1] = -_BARRED
         self._state = State(
@@ -260,7 +270,8 @@ class Sampler:
             barred=aligned_zeros((1, width), np.float32),
             counts=np.zeros(4, np.int64),
             scores=np.zeros(2),
-            best=np.zeros(n),
+            leaders=np.zeros((_LEADERS, n)),
+            ratings=np.zeros(_LEADERS),
             dice=gumbel_dice(random, width),
             nonnegative=nonnegative,
         )
@@ -271,6 +282,7 @@ class Sampler:
         power = max(y @ y, noise**2 * len(y)) / (self._energies.mean() * max(0.75 * size, 1))
         self._spread = math.sqrt(power / (1 + self._mean**2))
         gain = self._spread / noise
+        self._reach = _REACH * noise * math.sqrt(len(y) / self._energies.mean())
         np.multiply(self._matrix, gain, out=state.matrix[:, :n])
         state.opening[_CORRELATION] = (y / noise) @ state.matrix + self._mean
         state.opening[_ENERGY, :n] = self._energies * gain**2 + 1
@@ -278,11 +290,22 @@ class Sampler:
         state.members[:size] = first_columns
         state.counts[:] = self._first_draw, 0, size, 0
         state.scores[:] = 0, -np.inf
+        state.ratings[:] = -np.inf
 
     def advance(self, steps: int) -> None:
         _advance(self._state, steps)
 
     @property
     def estimate(self) -> Floats | None:
-        """The posterior mean on the most probable support so far."""
-        return self._state.best * self._spread if self._state.scores[_BEST] > -np.inf else None
+        """The mean of the heaviest cluster of leaders. A mean over all would match none of them."""
+        ratings = self._state.ratings
+        known = ratings > -np.inf
+        if not known.any():
+            return None
+        leaders, weights = self._state.leaders[known], np.exp(ratings[known] - ratings.max())
+        products = leaders @ leaders.T
+        closeness = 2 * products - products.diagonal() - products.diagonal()[:, None]
+        clusters = np.exp(closeness * (0.5 * (self._spread / self._reach) ** 2)) * weights
+        weights = clusters[clusters.sum(axis=1).argmax()]
+        weights /= weights.sum()
+        return (weights @ leaders) * (weights @ (leaders != 0) > 0.3) * self._spread

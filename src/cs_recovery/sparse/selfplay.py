@@ -43,7 +43,7 @@ def joined(batches: Iterable[Batch]) -> Batch:
 
 def _draw_matrix(random: np.random.Generator) -> Floats:
     m = int(5 * (LARGEST_DRAWN[0] / 5) ** (random.random() ** 1.5))
-    n = min(int(m * 1.6 * 8 ** random.random()), LARGEST_DRAWN[1])
+    n = min(int(m * 1.6 * 10 ** random.random()), LARGEST_DRAWN[1])
     return random.standard_normal((m, n))
 
 

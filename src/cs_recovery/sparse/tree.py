@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
-from cs_recovery.sparse.board import COEFFICIENTS, CORRELATION, Board, choose, level, omp_column
+from cs_recovery.sparse.board import COEFFICIENTS, CORRELATION, Board, choose, greedy_column, level
 from cs_recovery.sparse.compiled import Floats, Indices, Singles, entry, inlined, kernel
 from cs_recovery.sparse.policy import ILLEGAL, Brain, evaluate
 
@@ -17,7 +17,7 @@ UNEXPANDED = -1
 class Rules(NamedTuple):
     max_columns: int
     epsilon: float  # The squared residual, for y of unit length, at which a game ends.
-    guided_columns: int  # OMP chooses the columns after this many.
+    guided_columns: int  # A greedy rule chooses the columns after this many.
     may_stop: bool = True
     alpha: float = 0.0
     gamma: float = 0.0
@@ -45,7 +45,10 @@ def follow(board: Board, brain: Brain, rules: Rules, depth: int, until: int) -> 
     logits = brain.outputs[0]
     while depth < until and not _is_over(board, rules, depth):
         guided = depth < rules.guided_columns
-        column = evaluate(board, brain, depth) if guided else omp_column(board, depth)
+        if guided:
+            column = evaluate(board, brain, depth)
+        else:  # OMP's rule needs columns of unit length, which only the paper's network has.
+            column = greedy_column(board, depth, len(brain.head) > 0, brain.nonnegative)
         stops = guided and rules.may_stop and logits[board.size] > logits[column]
         if stops or column == board.size:
             break
@@ -111,15 +114,15 @@ def search(
     while tree.visits[root]:
         valid = depth  # The tables up to this depth belong to board.chosen.
         for _ in range(runs):
-            node, level = root, depth
+            node, reach = root, depth
             while node != UNEXPANDED and tree.visits[node]:
                 action = _select(tree, node, rules.c_puct, brain.outputs[0])
-                tree.path[level, 0], tree.path[level, 1] = node, action
-                node, level = tree.children[node, action], level + 1
+                tree.path[reach, 0], tree.path[reach, 1] = node, action
+                node, reach = tree.children[node, action], reach + 1
             if node == UNEXPANDED:
                 node, nodes = nodes, nodes + 1
-                tree.children[tree.path[level - 1, 0], action] = node
-                columns = level - (action == n)
+                tree.children[tree.path[reach - 1, 0], action] = node
+                columns = reach - (action == n)
                 for i in range(depth, columns):
                     if i >= valid or board.chosen[i] != tree.path[i, 1]:
                         choose(board, i, tree.path[i, 1])
@@ -129,7 +132,7 @@ def search(
                 else:
                     _expand(board, brain, rules, tree, node, columns)
                     valid = columns
-            for i in range(depth, level):
+            for i in range(depth, reach):
                 edge = tree.edges[tree.path[i, 0], :, tree.path[i, 1]]
                 edge[1] += 1
                 edge[2] += (tree.values[node] - edge[2]) / edge[1]

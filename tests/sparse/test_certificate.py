@@ -1,0 +1,82 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cs_recovery import SparseDecoder
+from cs_recovery.sparse.selfplay import draw_signal
+
+AMPLE = 60.0
+
+
+def gaussian(m=12, n=30, seed=0):
+    return np.random.default_rng(seed).standard_normal((m, n))
+
+
+def exact_supports(A, y, most):
+    """Every set of up to `most` columns that fits y, by brute force."""
+    for size in range(1, most + 1):
+        for support in itertools.combinations(range(A.shape[1]), size):
+            columns = A[:, support]
+            if np.linalg.norm(columns @ np.linalg.lstsq(columns, y, rcond=None)[0] - y) < 1e-9:
+                yield list(support)
+
+
+@pytest.mark.parametrize("nonnegative", [True, False])
+@pytest.mark.parametrize("blend", [(1, 0, 0), (2.5, 0, 0), (1, 1, 0), (0.3, 0.7, 0.2)])
+def test_a_column_that_could_stand_in_voids_the_certificate(blend, nonnegative):
+    A = gaussian()
+    A[:, -1] = A[:, :3] @ blend
+    result = SparseDecoder(A, nonnegative).decode(A[:, :3] @ [0.81, 0.937, 0.55], AMPLE)
+    assert result.residual < 1e-9 and not result.certified
+
+
+def test_a_pair_that_could_stand_in_voids_the_certificate():
+    A = gaussian()
+    y = A[:, :2] @ [0.81, 0.937]
+    A[:, 3] = y - A[:, 2]
+    decoder = SparseDecoder(A)
+    assert not decoder.decode(y, AMPLE).certified
+    assert decoder.decode(A[:, :2] @ [0.81, 0.5], AMPLE).certified
+
+
+def test_duplicates_zero_columns_and_repeated_rows_elsewhere_do_no_harm():
+    A = gaussian()
+    A[:, 20], A[:, 21], A[:, 22] = A[:, 23], -A[:, 23], 0
+    A = np.vstack([A, A[0] + A[1], np.zeros(30)])
+    x = np.append(draw_signal(np.random.default_rng(1), 20, 8, False), np.zeros(10))
+    result = SparseDecoder(A).decode(A @ x, AMPLE)
+    assert result.certified
+    np.testing.assert_allclose(result.x, x, atol=1e-9)
+
+
+def test_measurements_that_contradict_each_other_are_not_certified():
+    A = np.vstack([gaussian(), gaussian()[0]])
+    y = A[:, 4] + np.eye(13)[-1]
+    assert not SparseDecoder(A).decode(y, 0.001).certified
+
+
+@pytest.mark.parametrize("shape", [(3, 9), (7, 15), (10, 100)])
+def test_a_dense_signal_is_never_certified(shape):
+    ys = np.random.default_rng(1).standard_normal((30, shape[0]))
+    results = SparseDecoder(gaussian(*shape)).decode(ys, 0.003)
+    assert not results.certified.any()
+
+
+def test_a_negative_entry_is_not_certified_as_nonnegative():
+    A = gaussian()
+    result = SparseDecoder(A, nonnegative=True).decode(A[:, 0] - 0.37 * A[:, 1], 0.003)
+    assert not result.certified and result.x.min() >= 0
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0, -1]), st.booleans())
+def test_a_certificate_on_whole_numbers_agrees_with_brute_force(seed, lowest, binary):
+    random = np.random.default_rng(seed)
+    A = random.integers(lowest, 2, (6, 11)).astype(float)
+    x = draw_signal(random, 11, 1 + seed % 3, False)
+    y = A @ ((x != 0) if binary else x)
+    result = SparseDecoder(A).decode(y, 0.002)
+    if result.certified and y.any():
+        assert list(exact_supports(A, y, len(result.support))) == [result.support.tolist()]
