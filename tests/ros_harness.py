@@ -44,7 +44,7 @@ class Process(subprocess.Popen):
 class Ros(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self._folder = Path(folder)
+        self.folder = Path(folder)
         self.processes = []
         domain = claim_domain()
         self.callback(release_domains)
@@ -77,7 +77,7 @@ class Ros(ExitStack):
                 process.stop(signal.SIGKILL)
 
     def run(self, *command):
-        log = self._folder / f"process-{len(self.processes)}.log"
+        log = self.folder / f"process-{len(self.processes)}.log"
         self.processes.append(Process([str(part) for part in command], log, self.environment))
         return self.processes[-1]
 

@@ -234,3 +234,12 @@ def test_a_model_is_bound_by_name_and_a_foreign_one_is_left_out(tmp_path):
     bench = warmed(IMU, model=str(tmp_path / "model.npz"))
     assert len(bench.outs) == 40
     assert "without the model" in bench.warnings[0]
+
+
+def test_a_command_that_changes_its_length_costs_no_message():
+    bench = Bench()
+    for step in range(10):
+        bench.stream.command = np.ones(2 if step < 5 else 3)
+        bench.send(erased(JOINTS, joint_state(step), [step] if step % 2 else []))
+    assert len(bench.outs) == 10
+    assert "Ignored the command" in bench.warnings[0]

@@ -168,3 +168,9 @@ def test_output_stamps_never_run_backwards(events):
         play(bench, [newest + ahead], [now])
         newest = max(newest, newest + ahead)
     assert bench.statistics.restarts or np.diff(bench.stamps).min() >= 0
+
+
+def test_an_overloaded_node_does_not_stand_in_for_what_its_own_queue_lost():
+    bench = play(Bench(method="hold"), STEPS[:50], STEPS[:50])
+    bench.stream.receive(joint(53), START + 50 * PERIOD, overloaded=True)
+    assert not bench.stand_ins

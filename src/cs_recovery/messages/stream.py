@@ -89,12 +89,16 @@ class Stream:
                 track.cadence = Cadence(settings.period, settings.patience)
             track.repairer.max_gap = track.max_gap
 
-    def receive(self, message: Any, now: int, mask: Any = None) -> None:
-        """Raises ValueError, and sends nothing, if the message is malformed."""
+    def receive(self, message: Any, now: int, mask: Any = None, overloaded: bool = False) -> None:
+        """Raises ValueError, and sends nothing, if the message is malformed.
+
+        While `overloaded`, losses are from our own queue, and standing in for them would add more.
+        """
         self._follow_clock(now)
         self.statistics.received += 1
+        self.statistics.overloaded += overloaded
         try:
-            self._track(message).receive(message, now, self.command, mask)
+            self._track(message).receive(message, now, self.command, mask, not overloaded)
         except ValueError:
             self.statistics.malformed += 1
             raise

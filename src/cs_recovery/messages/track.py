@@ -75,7 +75,9 @@ class Track:
     def _seconds(self, stamp: int) -> float:
         return (stamp - self._origin) / NANOSECONDS
 
-    def receive(self, message: Any, now: int, command: Floats | None, mask: Any) -> None:
+    def receive(
+        self, message: Any, now: int, command: Floats | None, mask: Any, catch_up: bool
+    ) -> None:
         stamped = stamp_of(message)
         stamp = stamped or now
         fingerprint = self.repairer.read(message, mask)
@@ -87,7 +89,7 @@ class Track:
         elif stamp <= self._last_output:
             if not self._admit(stamp, now, fingerprint, bool(stamped)):
                 return
-        elif stamped and self._can_stand_in and self._catch_up(stamp, command):
+        elif catch_up and stamped and self._can_stand_in and self._catch_up(stamp, command):
             self.repairer.read(message, mask)
         if self._last is None:
             self._origin, self._arrival_origin, self._last_stamp = stamp, now, stamp

@@ -72,7 +72,11 @@ class VectorRepairer:
         if stand_in and hasattr(recovery, "predict"):
             out = recovery.predict(t)
         else:
-            out = recovery.fill(values, t, command)
+            try:
+                out = recovery.fill(values, t, command)
+            except ValueError as error:  # A bad command must not cost a good message.
+                self._warn(f"Ignored the command: {error}")
+                out = recovery.fill(values, t)
         self._out = out if places is None else Recovered(*(part[places] for part in out))
         return self._out
 

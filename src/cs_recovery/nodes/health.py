@@ -58,6 +58,8 @@ class Health:
             level, summary = ERROR, "The input has stopped"
         elif new.skipped:
             level, summary = WARN, f"Overloaded: skipped {new.skipped} frames"
+        elif new.overloaded:
+            level, summary = WARN, "Overloaded: messages come faster than they are repaired"
         elif stale:
             level, summary = WARN, f"Stale, and no longer filled: {named}"
         else:

@@ -47,7 +47,7 @@ class Link:
         self._publishers: list[Any] = []
         self._health = Health()
         self._active = False
-        self._sequence = 0
+        self._sequence = self._backlog = 0
         self._status = FillStatus()
         self._arrived_at: float | None = None
         self._wake_at: int | None = None
@@ -62,7 +62,7 @@ class Link:
 
     def _on_type(self, type_name: str) -> None:
         node = self._node
-        stream = Stream(type_name, self._settings, self, node.get_logger().warning)
+        stream = Stream(type_name, self._settings, self, self._log)
         self._output = advertise(node, type_name, self._target)
         status_topic = f"{self._output.topic_name}/status"
         self._status_output = node.create_publisher(FillStatus, status_topic, DEPTH)
@@ -97,10 +97,17 @@ class Link:
     def _on_message(self, message: Any) -> None:
         if not self._active:
             return
-        if self._frames is None:
-            self._receive(message)
-        else:
+        if self._frames is not None:
             self._frames.offer(message, self._input.take)
+            return
+        # Taking what is waiting is cheaper than a callback for each, and shows a backlog.
+        for _ in range(DEPTH):
+            self._receive(message)
+            if (message := self._input.take()) is None:
+                self._backlog = 0
+                return
+            self._backlog += 1
+        self._receive(message)
 
     def _receive(self, message: Any, mask: Any = None) -> None:
         stream = self._stream
@@ -109,7 +116,7 @@ class Link:
         self._arrived_at = time.perf_counter()
         self._now = self._clock.now().nanoseconds
         try:
-            stream.receive(message, self._now, mask)
+            stream.receive(message, self._now, mask, overloaded=self._backlog > DEPTH // 2)
         except ValueError as error:
             self._log(f"Dropped a message. {error}")
         self._arrived_at = None
