@@ -73,16 +73,15 @@ class Auto(Method):
         if steps > 1:
             self._skip(steps - 1, commanded)
         self._trends.estimate(t, self._step)
-        if wrapped := ranges.observe(self.history.samples[-1], self._step, self._expected):
-            for channel, jump in wrapped:
+        if jumps := ranges.observe(self.history.samples[-1], self._step, self._expected):
+            for channel, jump in jumps:
                 self._trends.shift(channel, jump)
                 for expert in self._filters:
                     expert.shift(channel, jump)
             self._trends.estimate(t, self._step)
         self._filter(ranges.sample, commanded)
         self._mixer.blend(ranges.sample, self._trends.buckets, ranges.limits, self.guess, True)
-        if ranges.wraps:
-            ranges.fold(self.guess[0])
+        ranges.fold(self.guess[0])
 
     def learn(self) -> None:
         sample = self._ranges.sample

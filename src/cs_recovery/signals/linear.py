@@ -21,7 +21,7 @@ _ONE_BLOCK = 48
 _BLOCK = 12
 _STATE_BUDGET = 48
 _MAX_LAGS = 8
-_REFIT_EVERY = 16
+_REFIT_EVERY = 8
 # Early moments rest on a poor model's guesses, so the memory is only this share of the past.
 _MEMORY_SHARE = 0.08
 _MAX_MEMORY = 1500.0

@@ -19,6 +19,7 @@ HOLD, TREND, LINEAR, NEURAL = range(4)
 EXPERTS = 4
 
 _HOLD_ERROR, _ERROR, _COUNT = range(3)
+_WIDENING, _READINGS, _RECENT_HOLD, _RECENT = range(4)
 # Scores fade over this many readings after a like gap, and this many after any.
 _BUCKET_MEMORY, _MEMORY = 100.0, 300.0
 # A score also counts this much for gaps one bucket longer or shorter.
@@ -34,6 +35,8 @@ _CAUTION, _HEAD_START = 5.0, 25.0
 _HOPELESS = 6.0
 # Where the blend gains nothing over holding, this share of its change is given up, for safety.
 _RESTRAINT = 0.6
+# A blend that has lost to holding over this many readings backs off, and its scores fade fast.
+_RECENT_MEMORY = 12.0
 _COVERAGE = 0.95
 
 
@@ -46,11 +49,11 @@ class Mixer:
         self._fitted = fitted
         self._scores = np.zeros((channels, BUCKETS, EXPERTS, EXPERTS))
         self._weights = np.zeros((channels, BUCKETS, EXPERTS))
-        self._weights[:, :, NEURAL if fitted else HOLD] = 1.0
-        self._pooled = 0.1 + np.diag([0.4, 0.4, 0.6, 0.1 if fitted else 0.9])
+        self._weights[:, :, HOLD] = 1.0
+        self._pooled = 0.1 + np.diag([0.2, 0.2, 0.3, 0.25 if fitted else 0.5])
         self._scored = np.zeros(1, np.int64)
         self._records = np.zeros((channels, BUCKETS, 3))
-        self._widening = np.ones(channels)
+        self._running = np.ones((4, channels))
 
     @property
     def error_ratio(self) -> float:
@@ -76,7 +79,7 @@ class Mixer:
             self._scores,
             self._pooled,
             self._weights,
-            self._widening,
+            self._running,
             limits,
             guess,
         )
@@ -93,12 +96,14 @@ class Mixer:
             self._pooled,
             self._scored,
             self._records,
-            self._widening,
+            self._running,
         )
 
 
 @njit(cache=True, error_model="numpy", fastmath=REORDER)
-def _weigh(scores: Floats, pooled: Floats, favoured: bool, weights: Floats, gram: Floats) -> None:
+def _weigh(
+    scores: Floats, pooled: Floats, fitted: bool, favoured: bool, weights: Floats, gram: Floats
+) -> None:
     """One pass towards the convex blend of least error, from where the last one ended."""
     best = scores[HOLD, HOLD]
     for i in range(EXPERTS):
@@ -112,10 +117,17 @@ def _weigh(scores: Floats, pooled: Floats, favoured: bool, weights: Floats, gram
                 gram[i, j] += _HEAD_START
         if i == LINEAR or (i == NEURAL and not favoured):
             gram[i, i] += prior * _CAUTION
-        if i != HOLD and scores[i, i] > _HOPELESS * best + 2:
-            gram[i, i] *= 1e4
+    barred = 0
+    for i in range(1, EXPERTS):
+        unproven = i == NEURAL and fitted and not favoured and scores[i, i] + 2 > scores[HOLD, HOLD]
+        if unproven or scores[i, i] > _HOPELESS * best + 2:
+            barred |= 1 << i
+            weights[HOLD] += weights[i]
+            weights[i] = 0.0
     for i in range(1, EXPERTS):
         for j in range(i):
+            if barred & (1 << i | 1 << j):
+                continue
             slope = 0.0
             for k in range(EXPERTS):
                 slope += (gram[j, k] - gram[i, k]) * weights[k]
@@ -151,7 +163,7 @@ def _blend(
     scores: Floats,
     pooled: Floats,
     weights: Floats,
-    widening: Floats,
+    running: Floats,
     limits: Floats,
     guess: Floats,
 ) -> None:
@@ -167,7 +179,7 @@ def _blend(
             guess[0, c] = guess[1, c] = np.nan
             continue
         score, weight = scores[c, buckets[c]], weights[c, buckets[c]]
-        _weigh(score, pooled, favoured, weight, gram)
+        _weigh(score, pooled, fitted, favoured, weight, gram)
         change = variance = total = 0.0
         for i in range(EXPERTS):
             if not math.isfinite(opinions[i, 0, c]):
@@ -185,11 +197,13 @@ def _blend(
         if not (favoured and weight[NEURAL] > 0.5):
             trend_ratio = opinions[TREND, 1, c] / opinions[HOLD, 1, c]
             change *= 1 - _restraint(score, pooled, weight, trend_ratio)
+            change /= max(running[_RECENT, c] / running[_RECENT_HOLD, c], 1.0) ** 2
         guess[0, c] = held + change / total
         if limits[TWO_VALUED, c] > 0:  # A flag is on or off, never between.
             low, high = limits[LOW, c], limits[HIGH, c]
             guess[0, c] = low if guess[0, c] - low < high - guess[0, c] else high
-        guess[1, c] = widening[c] * math.sqrt(variance / total)
+        guess[0, c] = min(max(guess[0, c], limits[FLOOR, c]), limits[CEILING, c])
+        guess[1, c] = running[_WIDENING, c] * math.sqrt(variance / total)
 
 
 @njit(cache=True, error_model="numpy", fastmath=REORDER)
@@ -202,7 +216,7 @@ def _score(
     pooled: Floats,
     scored: Indices,
     records: Floats,
-    widening: Floats,
+    running: Floats,
 ) -> bool:
     errors, any_reading = np.empty(EXPERTS), False
     for c in range(len(sample)):
@@ -214,7 +228,7 @@ def _score(
             # Misses widen and hits narrow, and the two balance at the wanted coverage.
             outside = abs(miss) > 2 * guess[1, c]
             factor = 1 + 0.1 * (outside - (1 - _COVERAGE))
-            widening[c] = min(max(widening[c] * factor, 0.05), 20.0)
+            running[_WIDENING, c] = min(max(running[_WIDENING, c] * factor, 0.05), 20.0)
         record = records[c, buckets[c]]
         record[_COUNT] += 1
         rate = 1 / min(record[_COUNT], _BUCKET_MEMORY)
@@ -230,15 +244,22 @@ def _score(
             error = (opinions[i, 0, c] - sample[c]) / unit
             errors[i] = min(max(error, -_WORST * size), _WORST * size)
             worst = max(worst, errors[i] ** 2)
+        running[_READINGS, c] += 1
+        for row, error in ((_RECENT_HOLD, errors[HOLD]), (_RECENT, miss / unit)):
+            square = 0.2 + min((error / size) ** 2, _WORST**2) * min(size**2, _HEAVIEST)
+            running[row, c] += (square - running[row, c]) / _RECENT_MEMORY
+        losing = min(max(running[_RECENT, c] / running[_RECENT_HOLD, c] - 1.1, 0.0), 0.5)
+        # The first scores fade fast too: they date from before the experts had learned anything.
+        fading = max(1 / _MEMORY, 3 / (running[_READINGS, c] + 20), 0.3 * losing)
         for b in range(BUCKETS):
             share = _SPILL ** abs(b - buckets[c])
-            keep = 1 - share / _BUCKET_MEMORY - 1 / _MEMORY
+            keep = 1 - share / _BUCKET_MEMORY - fading
             share *= min(1.0, _HEAVIEST / size**2)
             for i in range(EXPERTS):
                 for j in range(EXPERTS):
                     scores[c, b, i, j] = keep * scores[c, b, i, j] + share * errors[i] * errors[j]
         scored[0] += 1
-        rate = 1 / min(scored[0] + 10.0, _POOLED_MEMORY)
+        rate = 1 / min(scored[0] + 4.0, _POOLED_MEMORY)
         for i in range(EXPERTS):
             for j in range(EXPERTS):
                 # Bounded, so that no one channel sways the others.

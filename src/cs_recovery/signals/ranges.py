@@ -16,23 +16,25 @@ LOW, HIGH, FLOOR, CEILING, TWO_VALUED = range(5)
 _RECORDED_LOW, _RECORDED_HIGH, _PERIOD, _SUSPECTED, _SHIFT, _LAST, _LAST_STEP = range(5, 12)
 # A run is a stretch of readings that move one way.
 _RUN_START, _RUN_STEP, _RUN_READINGS, _RUN_STRIDE = range(12, 16)
-#: Beyond this a square would overflow, so the experts treat the reading as absent.
+_DOUBTED = 16
+#: Beyond this a square would overflow, so the experts never see the reading.
 HUGE = 1e100
+# A reading this many ranges away is held, but not learned from unless the next one confirms it.
+_FAR = 5.0
 # A jump by one of these is a wrap at first sight. Any other period has to show itself twice.
 _TURNS = (2 * math.pi, 360.0)
 
 
 class Ranges:
     def __init__(self, channels: int) -> None:
-        self.limits = np.full((_RUN_STRIDE + 1, channels), np.nan)
+        self.limits = np.full((_DOUBTED + 1, channels), np.nan)
         self.limits[TWO_VALUED] = 0.0
         #: The newest sample, with NaN for what the experts cannot use.
         self.sample = np.full(channels, np.nan)
-        #: Whether any channel has been seen to wrap.
-        self.wraps = False
+        self._jumped = False
 
     def reset(self) -> None:
-        self.limits[_LAST] = np.nan
+        self.limits[[_LAST, _DOUBTED]] = np.nan
 
     def recall(self, channels: Indices, low: Floats, high: Floats) -> None:
         """Count a model's recordings as shown, for each channel whose first reading agrees."""
@@ -41,16 +43,17 @@ class Ranges:
         self.limits[_RECORDED_HIGH, channels[present]] = high[present]
 
     def observe(self, values: Floats, step: int, expected: Floats) -> list[tuple[int, float]]:
-        """Take a sample. Returns the channels that wrapped, each with the size of its jump."""
+        """Take a sample. Returns the channels that wrapped or moved far, each with its jump."""
         if not _observe(values, step, expected, self.limits, self.sample):
             return []
-        self.wraps = True
+        self._jumped = True
         shifts = self.limits[_SHIFT]
         return [(int(channel), shifts[channel]) for channel in np.flatnonzero(shifts)]
 
     def fold(self, estimates: Floats) -> None:
         """Bring estimates that have passed the end of a wrapping channel back to its start."""
-        _fold(estimates, self.limits)
+        if self._jumped:
+            _fold(estimates, self.limits)
 
 
 @njit(cache=True)
@@ -114,15 +117,20 @@ def _track_wrap(limits: Floats, c: int, value: float, step: int, expected: float
 
 @njit(cache=True, error_model="numpy")
 def _observe(values: Floats, step: int, expected: Floats, limits: Floats, sample: Floats) -> bool:
-    wrapped = False
+    jumped = False
     for c in range(len(values)):
         value = values[c]
         limits[_SHIFT, c] = 0.0
-        if not abs(value) < HUGE:
-            sample[c] = np.nan
+        sample[c] = np.nan
+        if not math.isfinite(value):
             continue
-        sample[c] = value
         low, high = limits[LOW, c], limits[HIGH, c]
+        last, doubted = limits[_LAST, c], limits[_DOUBTED, c]
+        far = max(low - value, value - high) > _FAR * (high - low) > 0 and not math.isnan(last)
+        if abs(value) > HUGE or (far and math.isnan(doubted)):
+            limits[_DOUBTED, c] = limits[FLOOR, c] = limits[CEILING, c] = value
+            continue
+        sample[c], limits[_DOUBTED, c] = value, np.nan
         if math.isnan(low):
             low, high = limits[_RECORDED_LOW, c], limits[_RECORDED_HIGH, c]
             if not abs(value - (low + high) / 2) <= (0.5 + RANGE_MARGIN) * (high - low):
@@ -131,7 +139,9 @@ def _observe(values: Floats, step: int, expected: Floats, limits: Floats, sample
         if low < high and limits[TWO_VALUED, c] >= 0:
             limits[TWO_VALUED, c] = limits[TWO_VALUED, c] + 1 if value in (low, high) else -1
         _track_wrap(limits, c, value, step, expected[c])
-        wrapped |= limits[_SHIFT, c] != 0
+        if far and abs(value - doubted) < abs(value - last) and not limits[_SHIFT, c]:
+            limits[_SHIFT, c] = doubted - last
+        jumped |= limits[_SHIFT, c] != 0
         limits[_LAST, c], limits[_LAST_STEP, c] = value, step
         if limits[_PERIOD, c] > 0:
             limits[FLOOR, c], limits[CEILING, c] = -HUGE, HUGE  # `fold` bounds it instead.
@@ -142,4 +152,4 @@ def _observe(values: Floats, step: int, expected: Floats, limits: Floats, sample
         limits[FLOOR, c] = limits[LOW, c] - (0.0 if hard and low < high else margin)
         hard = value == high or limits[CEILING, c] == limits[HIGH, c]
         limits[CEILING, c] = limits[HIGH, c] + (0.0 if hard and low < high else margin)
-    return wrapped
+    return jumped

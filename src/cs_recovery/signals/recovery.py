@@ -144,8 +144,8 @@ def warm_up(method: str) -> None:
     """Compile a method, or load it from the cache, so that no sample waits for that."""
     history = History(2, 2)
     instance = METHODS[method](history)
-    for t in map(float, range(40)):  # Long enough for `auto` to start training.
-        sample = np.array([t, np.nan if t else 0.0])
+    for t in map(float, range(80)):  # Long enough for `auto` to see a wrap and start training.
+        sample = np.array([t * 0.1 % math.tau, np.nan if t else 0.0])
         history.append(sample, t)
         instance.estimate(None)
         history.settle(sample, instance.guess, None, True)

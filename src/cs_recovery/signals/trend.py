@@ -100,9 +100,14 @@ def _estimate(
         for i in range(_FEATURES):
             feature = snapshots[c, last, i] * (reach if i < _SLOPES else 1.0)
             change += regressions[c, bucket, -1, i] * feature
+        hold_variance = regressions[c, bucket, -2, _HOLD_ERROR] * gap / usual
+        # A spike makes a steep slope. Only a return to the average may be unusually large.
+        limit, back = 3 * math.sqrt(hold_variance), snapshots[c, last, _FEATURES - 1]
+        if limit >= 0:
+            change = min(max(change, min(back, -limit)), max(back, limit))
         opinions[0, 0, c] = snapshots[c, last, _VALUE]
         opinions[1, 0, c] = snapshots[c, last, _VALUE] + change
-        opinions[0, 1, c] = regressions[c, bucket, -2, _HOLD_ERROR] * gap / usual
+        opinions[0, 1, c] = hold_variance
         opinions[1, 1, c] = regressions[c, bucket, -2, _ERROR] * gap / usual
 
 
