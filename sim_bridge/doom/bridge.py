@@ -15,6 +15,12 @@ from sim_bridge.bridge import Bridge
 from sim_bridge.doom.game import Doom
 from sim_bridge.settings import GameSettings
 
+TOPICS = (
+    ("observation", "publishes", "sensor_msgs/Image"),
+    ("action", "subscribes", "cs_msgs/Action"),
+    ("recovered", "subscribes, for the window and the video", "sensor_msgs/Image"),
+)
+
 
 class DoomBridge(Bridge):
     def __init__(self, **options: Any) -> None:

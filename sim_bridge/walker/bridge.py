@@ -12,6 +12,11 @@ from sim_bridge.bridge import Bridge
 from sim_bridge.settings import WalkerSettings
 from sim_bridge.walker.game import Walker
 
+TOPICS = (
+    ("observation", "publishes", "cs_msgs/Observation"),
+    ("action", "subscribes", "cs_msgs/Action"),
+)
+
 
 class WalkerBridge(Bridge):
     def __init__(self, **options: Any) -> None:

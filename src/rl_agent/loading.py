@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from cs_recovery.extras import explain_missing
 from cs_recovery.storage import StrPath, open_zip
 from rl_agent.normalization import apply_statistics, find_statistics
 from rl_agent.policy import Actor, Policy
@@ -37,6 +38,8 @@ def load_policy(path: StrPath, normalization: StrPath | None = None) -> Actor:
             apply_statistics(policy, Path(normalization).expanduser())
     except ValueError as error:
         raise ValueError(f"Cannot load {file}: {str(error).rstrip('.')}.") from error
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(explain_missing(error), name=error.name) from error
     except (FileNotFoundError, PermissionError, IsADirectoryError, ImportError):
         raise
     except Exception as error:  # The readers of zip, pickle and JSON each fail in several ways.

@@ -18,6 +18,13 @@ from rl_agent.mapping import read_mapping
 from rl_agent.robot import RobotDriver
 from rl_agent.simulator import SimulatorDriver
 
+TOPICS = (
+    ("observation", "subscribes, without a mapping", "a built-in type"),
+    ("action", "publishes, without a mapping", "cs_msgs/Action"),
+    ("~/enable", "serves", "std_srvs/SetBool"),
+    ("/diagnostics", "publishes", "diagnostic_msgs/DiagnosticArray"),
+)
+
 
 @dataclass(frozen=True)
 class AgentSettings(ManagedSettings):

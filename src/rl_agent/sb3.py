@@ -152,10 +152,8 @@ class SavedModel:
 
 
 def _read_weights(data: bytes) -> dict[str, Singles]:
-    try:
-        import torch
-    except ImportError as error:
-        raise ValueError('a .zip policy needs torch: pip install ".[torch]"') from error
+    import torch
+
     try:
         tensors = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError) as error:

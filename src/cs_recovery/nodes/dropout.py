@@ -18,6 +18,12 @@ from cs_recovery.nodes.parameters import declare
 from cs_recovery.nodes.transport import use_large_messages
 from cs_recovery.settings import setting
 
+TOPICS = (
+    ("input", "subscribes", "a built-in type, or any with `fields` or a pattern of messages"),
+    ("output", "publishes", "that of `input`"),
+    ("<output>/mask", "publishes, for images", "sensor_msgs/Image"),
+)
+
 
 @dataclass(frozen=True)
 class DropoutSettings(FaultSettings):

@@ -16,6 +16,14 @@ from cs_recovery.nodes.parameters import declare
 from cs_recovery.nodes.transport import use_large_messages
 from cs_recovery.settings import read_yaml, setting
 
+TOPICS = (
+    ("input", "subscribes", "a built-in type, or any with `fields`"),
+    ("output", "publishes", "that of `input`"),
+    ("<output>/status", "publishes", "cs_msgs/FillStatus"),
+    ("<input>/mask", "subscribes, for images", "sensor_msgs/Image"),
+    ("/diagnostics", "publishes", "diagnostic_msgs/DiagnosticArray"),
+)
+
 
 @dataclass(frozen=True)
 class RecoverySettings(ManagedSettings, LinkSettings):
