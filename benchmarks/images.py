@@ -8,17 +8,15 @@ from __future__ import annotations
 import argparse
 import time
 import tracemalloc
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 import scipy.fft
-import skimage.data
-import sklearn.datasets
-from skimage.restoration import inpaint_biharmonic
 from sklearn.linear_model import Lasso
 from threadpoolctl import threadpool_limits
 
@@ -26,89 +24,30 @@ from cs_recovery.images import METHODS, ImageRecovery
 from cs_recovery.images.base import Mask
 from cs_recovery.images.devices import backend_for
 from cs_recovery.images.lasso import solve_lasso
+from images_peers import (
+    VGA,
+    alone,
+    biharmonic,
+    blur_psnr,
+    damaged,
+    grey,
+    middle,
+    motorcycle_depth,
+    opencv,
+    psnr,
+    spread,
+    timed,
+    unseen_photos,
+)
 from images_scenes import Image, doom_episodes, lose, view
 
 ROOT = Path(__file__).parents[1]
 DEPTH_FRAMES = ROOT.parent / "shared" / "data" / "depth"
 DOOM_POLICY = ROOT / "sim_bridge" / "doom" / "assets" / "ppo.npz"
 SHARES = (0.5, 0.9)
-VGA = (480, 640)
 ALPHA = 1e-3  # The paper's.
 
 Rows = Iterator[Sequence[Any]]  # The header, then the rows. Floats print with one decimal.
-
-
-def psnr(estimate: Image, truth: Image) -> float:
-    """At most 60 dB, so that one exact frame does not swamp a mean."""
-    error = np.mean((estimate.astype(np.float32) - truth) ** 2)
-    return float(10 * np.log10(255**2 / max(error, 255**2 / 1e6)))
-
-
-def timed(
-    calls: Iterable[Callable[[], Any]], clock: Callable[[], float] = time.process_time
-) -> tuple[list[Any], list[float]]:
-    """Results and milliseconds. Processor time leaves out what else the machine is doing."""
-    results, times = [], []
-    for call in calls:
-        start = clock()
-        results.append(call())
-        times.append(1e3 * (clock() - start))
-    return results, times
-
-
-def spread(times: list[float]) -> str:
-    return "{:.3g} / {:.3g}".format(*np.percentile(times, [50, 99]))
-
-
-def alone(frame: Image, lost: Mask, method: str = "auto", device: str = "cpu") -> Image:
-    return ImageRecovery(method, device).update(frame, lost).values
-
-
-def blur_psnr(frame: Image, lost: Mask) -> float:
-    """A Gaussian blur over the blurred mask, at whichever width suits this frame best."""
-    known = (~lost).astype(np.float32)
-    scores = []
-    for sigma in (0.5, 0.7, 1.0, 1.4, 2.0, 3.0):
-        total, weight = (cv2.GaussianBlur(a, (0, 0), sigma) for a in (frame * known, known))
-        scores.append(psnr(np.where(lost, total / (weight + 1e-30), frame), frame))
-    return max(scores)
-
-
-def opencv(frame: Image, lost: Mask) -> Image:
-    return cv2.inpaint(frame, lost.view(np.uint8), 3, cv2.INPAINT_NS)
-
-
-def biharmonic(frame: Image, lost: Mask) -> Image:
-    return 255 * inpaint_biharmonic(frame, lost, channel_axis=2 if frame.ndim == 3 else None)
-
-
-def damaged(frame: Image, lost: Mask) -> Image:
-    frame = frame.copy()
-    frame[lost] = 0
-    return frame
-
-
-def grey(photo: Image) -> Image:
-    return photo if photo.ndim == 2 else cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
-
-
-def unseen_photos() -> dict[str, Image]:
-    """None of these was trained or tuned on."""
-    names = ("astronaut", "camera", "chelsea", "coffee", "rocket")
-    return {
-        "motorcycle": skimage.data.stereo_motorcycle()[0],
-        **{name: getattr(skimage.data, name)() for name in names},
-        **{name: sklearn.datasets.load_sample_image(f"{name}.jpg") for name in ("china", "flower")},
-    }
-
-
-def motorcycle_depth() -> Image:
-    """Millimetres, with sharp edges; 0 where unknown."""
-    return np.nan_to_num(192_000 / (skimage.data.stereo_motorcycle()[2] + 31)).astype(np.uint16)
-
-
-def middle(photo: Image) -> Image:
-    return view(photo, (min(len(photo), VGA[0]), min(photo.shape[1], VGA[1])), (0, 0))
 
 
 def lasso(quick: bool) -> Rows:
@@ -246,6 +185,27 @@ def camera(quick: bool) -> Rows:
         yield name, *(f"{g.mean():+.1f} ({g.min():+.1f})" for g in np.reshape(gains, (-1, 4)).T)
 
 
+def ghosts(quick: bool) -> Rows:
+    """A white 20x20 square jumps after 10 frames. Error where it was, as a share of its contrast"""
+    yield "Frame", "Lost", "Mean of 8 photos", "Worst photo", "Mean with no history"
+    rng, was = np.random.default_rng(0), np.s_[14:34, 10:30]
+    for size, share in product(((240, 320), (50, 100)), SHARES):
+        errors = []
+        for photo in unseen_photos().values():
+            before, after = (view(grey(photo), size, (0, 0)) // 2 for _ in range(2))
+            before[was] = after[14:34, 60:80] = 255
+            recovery = ImageRecovery()
+            for frame in [before] * 10 + [after]:
+                lost = lose(rng, size, share)
+                out = recovery.update(damaged(frame, lost), lost).values
+            truth = after[was].astype(float)
+            outputs = (out, alone(after, lost))
+            errors.append([abs(o[was] - truth).mean() / (255 - truth).mean() for o in outputs])
+        own, fresh = np.transpose(errors)
+        figures = (f"{figure:.1%}" for figure in (own.mean(), own.max(), fresh.mean()))
+        yield "{}x{}".format(*size), f"{share:.0%}", *figures
+
+
 def doom(quick: bool) -> Rows:
     """ViZDoom, mean dB above the mask-aware blur. Target: 1 (aim: 3)"""
     from rl_agent import load_policy
@@ -349,7 +309,9 @@ def cuda(quick: bool) -> Rows:
         yield f"{share:.0%}", *(f"{score:.2f}" for score in scores), *spreads
 
 
-TABLES = {t.__name__: t for t in (lasso, memory, photos, losses, camera, doom, speed, depth, cuda)}
+TABLES = {
+    t.__name__: t for t in (lasso, memory, photos, losses, camera, ghosts, doom, speed, depth, cuda)
+}
 
 
 def main() -> None:
