@@ -1,6 +1,8 @@
 """Measures the sparse decoder against OMP and basis pursuit, and prints Markdown tables.
 
 ./run python benchmarks/sparse.py [--quick] [--figure docs/img/decoder.png] [PART ...]
+
+Times are the solving thread's CPU time. Budgets are wall time, so a busy machine lowers the rates.
 """
 
 from __future__ import annotations
@@ -36,14 +38,17 @@ Outcomes = dict[str, dict[str, Outcome]]  # By size, then by method.
 
 def budget_for(shape: tuple[int, int]) -> float:
     """Five times what HiGHS takes for basis pursuit."""
-    return 5 * float(np.median(measure(basis_pursuit(False), unseen_matrices(shape), 10).seconds))
+    outcome = measure(basis_pursuit(False), unseen_matrices(shape), 10)
+    return 5 * float(np.median(outcome.processor_seconds))
 
 
 def print_percentages(title: str, outcomes: Outcomes, timed: bool = False) -> None:
     def cell(outcome: Outcome | None) -> str:
         if outcome is None:
             return ""
-        return f"{outcome.percent:.1f}" + f" ({1e3 * outcome.seconds.mean():.3f} ms)" * timed
+        return (
+            f"{outcome.percent:.1f}" + f" ({1e3 * outcome.processor_seconds.mean():.3f} ms)" * timed
+        )
 
     methods = dict.fromkeys(method for by_method in outcomes.values() for method in by_method)
     rows = [[name, *(cell(one.get(name)) for one in outcomes.values())] for name in methods]
@@ -74,7 +79,7 @@ def paper(many: int, few: int, budgets: dict[str, float]) -> Outcomes:
     print_percentages("Percent recovered on the shipped matrices", outcomes)
     for size, results in outcomes.items():
         rows = [
-            [name, *(f"{1e3 * seconds:.2f}" for seconds in outcome.seconds.mean(axis=1))]
+            [name, *(f"{1e3 * seconds:.2f}" for seconds in outcome.processor_seconds.mean(axis=1))]
             for name, outcome in results.items()
         ]
         header = [size, *(f"k={k}" for k in range(1, SHAPES[size][0]))]
@@ -138,20 +143,21 @@ def decoding(few: int, budgets: dict[str, float]) -> None:
                 for name, method in methods.items()
             }
             ours = outcomes[size]["decode"]
-            spent = np.percentile(ours.seconds / budgets[size], [50, 99, 99.9, 100])
+            spent = np.percentile(ours.seconds / budgets[size], [50, 99, 100]).tolist()
+            spent.append(ours.processor_seconds.max() / budgets[size])
             wrong = int((ours.certified & ~ours.recovered).sum())
             certified = f"{100 * ours.certified.mean():.1f}"
             checks.append([f"{case}, {size}", certified, wrong, *(f"{one:.2f}" for one in spent)])
         print_percentages(f"Percent recovered on unseen matrices, {case}", outcomes)
     header = ["", "Percent certified", "Certified but wrong", "Time / budget: median"]
-    print_table("Certificates and deadlines", [*header, "99%", "99.9%", "worst"], checks)
+    print_table("Certificates and deadlines", [*header, "99%", "worst", "worst CPU"], checks)
 
 
 def large(few: int) -> None:
     rows = []
     for shape, k, budget, signals in (
         ((256, 1024), 40, 0.01, few),
-        ((64, 256), 24, 0.05, few // 4),
+        ((64, 256), 24, 0.01, few // 4),
     ):
         matrices = unseen_matrices(shape, 2)
         started = perf_counter()
@@ -166,7 +172,7 @@ def large(few: int) -> None:
                     row.append("")
                     continue
                 one = measure(method, matrices, signals, nonnegative=nonnegative, sparsities=[k])
-                row.append(f"{one.percent:.0f} ({1e3 * one.seconds.mean():.1f} ms)")
+                row.append(f"{one.percent:.0f} ({1e3 * one.processor_seconds.mean():.1f} ms)")
             rows.append([*row, f"{1e3 * budget:.0f} ms", f"{1e3 * setup:.0f} ms"])
     header = ["", "OMP, told k", "BP", "decode", "decode, no network", "Budget", "Setting up"]
     print_table("Larger problems: percent recovered, and mean time", header, rows)

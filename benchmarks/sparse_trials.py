@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -72,6 +72,7 @@ class Outcome:
     recovered: np.ndarray
     certified: np.ndarray
     seconds: np.ndarray
+    processor_seconds: np.ndarray  # Without the time that other processes took.
 
     @property
     def percent(self) -> float:
@@ -90,7 +91,7 @@ def measure(
     """Every method meets the same signals: `signals` for each sparsity, over all the matrices."""
     (m, n), each = matrices[0].shape, max(signals // len(matrices), 1)
     sparsities = list(sparsities or range(1, m))
-    results = np.zeros((3, len(sparsities), len(matrices), each))
+    results = np.zeros((4, len(sparsities), len(matrices), each))
     for index, matrix in enumerate(matrices):
         solve = method(matrix)
         for row, k in enumerate(sparsities):
@@ -101,16 +102,16 @@ def measure(
                 if decibels is not None:
                     noise = float(np.sqrt(np.mean(y**2)) * 10 ** (-decibels / 20))
                     y += noise * random.standard_normal(m)
-                started = perf_counter()
+                used, started = thread_time(), perf_counter()
                 result = solve(y, k, noise)
-                seconds = perf_counter() - started
+                seconds, used = perf_counter() - started, thread_time() - used
                 estimate = getattr(result, "x", result)
                 close = np.linalg.norm(estimate - x) < 0.05 * np.linalg.norm(x)
                 recovered = close if noise else is_recovered(estimate, x)
                 certified = getattr(result, "certified", False)
-                results[:, row, index, trial] = recovered, certified, seconds
-    recovered, certified, seconds = results.reshape(3, len(sparsities), -1)
-    return Outcome(recovered > 0, certified > 0, seconds)
+                results[:, row, index, trial] = recovered, certified, seconds, used
+    recovered, certified, *times = results.reshape(4, len(sparsities), -1)
+    return Outcome(recovered > 0, certified > 0, *times)
 
 
 def print_table(title: str, header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

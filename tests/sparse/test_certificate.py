@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cs_recovery import SparseDecoder
+from cs_recovery.sparse.certificate import Judge
 from cs_recovery.sparse.selfplay import draw_signal
 
 AMPLE = 60.0
@@ -80,3 +81,21 @@ def test_a_certificate_on_whole_numbers_agrees_with_brute_force(seed, lowest, bi
     result = SparseDecoder(A).decode(y, 0.002)
     if result.certified and y.any():
         assert list(exact_supports(A, y, len(result.support))) == [result.support.tolist()]
+
+
+def test_a_chance_fit_to_the_small_entries_is_not_convincing():
+    A = gaussian(30, 80)
+    target = A[:, :10].sum(axis=1) + 1e-3 * A[:, 10:29].sum(axis=1)
+    target /= np.linalg.norm(target)
+    judge, across = Judge(A, False), np.linalg.svd(A[:, :29])[0][:, -1]
+    exact, close = (
+        judge.fit(target + miss * across, np.arange(29), -np.arange(-29, 0), 1e3, 0.0)
+        for miss in (0.0, 1e-10)
+    )
+    assert exact.convincing and close.log_chance < np.log(1e-5) and not close.convincing
+
+
+def test_a_search_that_keeps_finding_doubtful_fits_still_ends():
+    A = np.random.default_rng(0).choice([-1.0, 1.0], (7, 40))
+    result = SparseDecoder(A).decode(A[:, :5].sum(axis=1), 0.05)
+    assert result.residual < 1e-9 and not result.certified

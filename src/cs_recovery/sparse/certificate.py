@@ -24,10 +24,7 @@ class Fit(NamedTuple):
     values: Floats
     residual: float  # Relative to y.
     log_chance: float  # Of so close a fit by so few of the columns tried, if y were random.
-
-    @property
-    def convincing(self) -> bool:
-        return self.log_chance < _MAX_LOG_CHANCE
+    convincing: bool
 
 
 def log_binomials(n: int, most: int) -> Floats:
@@ -96,7 +93,12 @@ class Judge:
         values = lapack.dtrtrs(factors[:size, :size], parts[:size])[0]
         if self._nonnegative and values.min() < 0:
             return None
-        return Fit(columns[:size], values, residuals[size - 1], chances[size - 1])
+        # Nor may the small entries be a chance fit to what the large ones leave over.
+        last = size - 1
+        gains = np.log(max(residuals[last], _ROUNDING) / np.maximum(residuals[:last], _ROUNDING))
+        partial = self._spare[last] * gains + rivals[:last][::-1] + self._log_density[last]
+        convincing = bool(partial.max(initial=chances[last]) < _MAX_LOG_CHANCE)
+        return Fit(columns[:size], values, residuals[last], chances[last], convincing)
 
     def is_unique(self, target: Floats, fit: Fit) -> bool:
         """False if one or two other columns could stand in for as many of the fit's own.

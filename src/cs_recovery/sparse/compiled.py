@@ -57,7 +57,7 @@ def padded_width(columns: int) -> int:
 def aligned_zeros(shape: tuple[int, ...], dtype: type = np.float64) -> NDArray[Any]:
     """Zeros that start on a cache line, so that no load of lanes straddles two."""
     size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    raw = np.full(size + 64, 0, np.uint8)  # Written now, so that first use meets no page faults.
     first = -raw.ctypes.data % 64
     return raw[first : first + size].view(dtype).reshape(shape)
 

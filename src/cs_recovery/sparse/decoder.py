@@ -25,7 +25,8 @@ from cs_recovery.storage import StrPath
 
 _LEAST_NOISE = 1e-4  # Relative to y. Below it the sampler's table would lose too many digits.
 _POLISH_COLUMNS = 3
-_AVERAGING_TIME = 5e-5
+_LAUNCH_TIME = 5e-9  # Seconds for each entry of A, before a search can first be stopped.
+_AVERAGING_TIME = 5e-5  # Seconds kept back for the sampler's estimate.
 
 
 def check_amount(name: str, value: Any, meaning: str) -> None:
@@ -161,12 +162,15 @@ class SparseDecoder:
                 break
         return depth
 
+    def _has_time_to_search(self, deadline: float) -> bool:
+        return perf_counter() + _LAUNCH_TIME * self.matrix.size < deadline
+
     def _decode_noisy(self, y: Floats, noise: float, deadline: float) -> Floats:
         game = self._game
         game.start(y)
         depth = self._follow_policy(min(noise * self._noise_gain / game.length, 1.0) ** 2, deadline)
         estimate = None
-        if perf_counter() < deadline:
+        if self._has_time_to_search(deadline):
             self._sampler.start(y, noise, game.chosen(depth))
             for steps in chunks(deadline - _AVERAGING_TIME, self.matrix.size):
                 self._sampler.advance(steps)
@@ -187,14 +191,13 @@ class SparseDecoder:
         depth = self._follow_policy(EXACT**2, deadline)
         best = self._policy_fit(target, depth, grid)
         basis = None
-        if not (best and best.convincing) and perf_counter() < deadline:
+        if not (best and best.convincing) and self._has_time_to_search(deadline):
             walk.start(target, game.chosen(depth))
-            for steps in chunks(deadline, self.matrix.size):
-                if walk.advance(steps):
-                    tested = self.matrix.size + walk.supports_tested
-                    best = _better(best, self._judge.fit(target, *walk.fit, tested, grid))
-                    if best and best.convincing:
-                        break
+            while any(map(walk.advance, chunks(deadline, self.matrix.size))):
+                tested = self.matrix.size + walk.supports_tested
+                best = _better(best, self._judge.fit(target, *walk.fit, tested, grid))
+                if (best and best.convincing) or perf_counter() > deadline:
+                    break
             basis = walk.cheapest
         if best:
             unique = best.convincing and self._judge.is_unique(target, best)
@@ -222,4 +225,5 @@ class SparseDecoder:
 
 
 def _better(one: Fit | None, other: Fit | None) -> Fit | None:
-    return other if one is None or (other and other.log_chance < one.log_chance) else one
+    fits = (fit for fit in (one, other) if fit)
+    return min(fits, key=lambda fit: (not fit.convincing, fit.log_chance), default=None)

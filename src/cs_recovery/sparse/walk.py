@@ -107,12 +107,12 @@ def _load(state: State) -> None:
             state.inside[i], full[i, n] = -1, state.target[i]
             for j in range(n):
                 full[i, j] = state.matrix[i, j]
-    row, place, largest = 0, loaded, -1.0
+    row, place, strongest = 0, loaded, -1.0
     for candidate in range(loaded, n):
         for i in range(m):
-            if state.inside[i] < 0 and abs(full[i, order[candidate]]) > largest:
-                row, place, largest = i, candidate, abs(full[i, order[candidate]])
-        if largest > 1e-3:
+            if state.inside[i] < 0 and abs(full[i, order[candidate]]) > strongest:
+                row, place, strongest = i, candidate, abs(full[i, order[candidate]])
+        if strongest > 1e-3:
             break
     order[loaded], order[place] = order[place], order[loaded]
     _exchange(full, row, order[loaded], state.factors)
@@ -157,10 +157,8 @@ def _step(state: State, cost: float, energy: float) -> None:
     linear, square = _L1_WEIGHT * m / cost, _L2_WEIGHT * m / energy
     for i in range(m):
         x = table[i, -1]
-        rows[i, 0], rows[i, 1] = (
-            sign * (linear * _price(state, x) + 2 * square * x),
-            sign * _reciprocal(x),
-        )
+        rows[i, 0] = sign * (linear * _price(state, x) + 2 * square * x)
+        rows[i, 1] = sign * _reciprocal(x)
     highest, slots = singles(-1e29), singles(-1.0)
     for j in range(0, n - m, LANES):
         gain, norm, speed, pivot = singles(-linear), singles(1.0), singles(1e-6), singles(0.0)
@@ -205,6 +203,7 @@ def _report(state: State, first: int, second: int, one: float, other: float) -> 
             return False
         small += abs(value) < near
         tiny += abs(value) < state.tolerance * total / m
+    # Three zeros can be a chance collision of rounded keys. A fourth, or more digits, cannot.
     return (small >= 4 or tiny >= 3) and total < 1e4 * m
 
 
@@ -258,7 +257,7 @@ def _survey(state: State) -> tuple[float, float]:
     m = len(table)
     for i in range(m):
         x = table[i, -1]
-        size[i] = abs(x) + i * 1e-14
+        size[i] = abs(x) + i * 1e-14  # No ties.
         cost += x * _price(state, x)
         energy += x * x
     for i in range(m):
@@ -277,9 +276,8 @@ def _survey(state: State) -> tuple[float, float]:
 def _inspect(state: State) -> bool:
     """Probe the three smallest rows whose removal leaves a set that has not been probed yet."""
     ranks, codes, inside, whole = state.ranks, state.codes, state.inside, 0
-    if abs(state.tableau[ranks[0], -1]) < _SAME and _report(
-        state, np.int64(0), np.int64(0), 0.0, 0.0
-    ):
+    slot = np.int64(0)  # Any will do. A literal would make numba compile `_report` again.
+    if abs(state.tableau[ranks[0], -1]) < _SAME and _report(state, slot, slot, 0.0, 0.0):
         return True
     for column in inside:
         whole ^= codes[column]
