@@ -96,7 +96,8 @@ class Judge:
         # Nor may the small entries be a chance fit to what the large ones leave over.
         last = size - 1
         gains = np.log(max(residuals[last], _ROUNDING) / np.maximum(residuals[:last], _ROUNDING))
-        partial = self._spare[last] * gains + rivals[:last][::-1] + self._log_density[last]
+        completions = np.minimum(self._log_supports[:last][::-1], rivals[last])
+        partial = self._spare[last] * gains + completions + self._log_density[last]
         convincing = bool(partial.max(initial=chances[last]) < _MAX_LOG_CHANCE)
         return Fit(columns[:size], values, residuals[last], chances[last], convincing)
 
