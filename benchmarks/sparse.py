@@ -2,7 +2,8 @@
 
 ./run python benchmarks/sparse.py [--quick] [--figure docs/img/decoder.png] [PART ...]
 
-Times are the solving thread's CPU time. Budgets are wall time, so a busy machine lowers the rates.
+Times are the solving thread's CPU time. Budgets are wall time, so a busy machine lowers the rates,
+unless --cpu-budgets is given.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import argparse
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from time import perf_counter
+from time import thread_time
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -27,7 +28,7 @@ from benchmarks.sparse_trials import (
     print_table,
     unseen_matrices,
 )
-from cs_recovery.sparse import Network, SparseDecoder
+from cs_recovery.sparse import Network, SparseDecoder, pacing
 
 SHAPES = {"7x15": (7, 15), "15x50": (15, 50), "10x100": (10, 100)}
 PARTS = ("paper", "policy", "decode", "large", "interfaces")
@@ -143,14 +144,14 @@ def decoding(few: int, budgets: dict[str, float]) -> None:
                 for name, method in methods.items()
             }
             ours = outcomes[size]["decode"]
-            spent = np.percentile(ours.seconds / budgets[size], [50, 99, 100]).tolist()
-            spent.append(ours.processor_seconds.max() / budgets[size])
+            times = ours.seconds if pacing.clock is not thread_time else ours.processor_seconds
+            spent = np.percentile(times / budgets[size], [50, 99, 99.9, 100])
             wrong = int((ours.certified & ~ours.recovered).sum())
             certified = f"{100 * ours.certified.mean():.1f}"
             checks.append([f"{case}, {size}", certified, wrong, *(f"{one:.2f}" for one in spent)])
         print_percentages(f"Percent recovered on unseen matrices, {case}", outcomes)
     header = ["", "Percent certified", "Certified but wrong", "Time / budget: median"]
-    print_table("Certificates and deadlines", [*header, "99%", "worst", "worst CPU"], checks)
+    print_table("Certificates and deadlines", [*header, "99%", "99.9%", "worst"], checks)
 
 
 def large(few: int) -> None:
@@ -160,9 +161,9 @@ def large(few: int) -> None:
         ((64, 256), 24, 0.01, few // 4),
     ):
         matrices = unseen_matrices(shape, 2)
-        started = perf_counter()
+        started = thread_time()
         SparseDecoder(matrices[0])
-        setup = perf_counter() - started
+        setup = thread_time() - started
         for nonnegative in (True, False):
             methods = [omp, basis_pursuit(nonnegative), decode(budget, nonnegative=nonnegative)]
             methods.append(decode(budget, nonnegative=nonnegative, learned=False))
@@ -183,7 +184,10 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"from: {', '.join(PARTS)}")
     parser.add_argument("--quick", action="store_true", help="a twentieth of the signals")
     parser.add_argument("--figure", type=Path, help="draw the paper's Figure 1 into this file")
+    parser.add_argument("--cpu-budgets", action="store_true", help="count budgets in CPU time")
     arguments = parser.parse_args(argv)
+    if arguments.cpu_budgets:
+        pacing.clock = thread_time
     parts = arguments.parts or PARTS
     if unknown := set(parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()!r}; choose from {', '.join(PARTS)}")

@@ -1,5 +1,6 @@
 """Budgets here are generous and the problems stop on an exact fit, so load changes no result."""
 
+import itertools
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,10 +129,19 @@ def test_any_input_gives_a_consistent_result(seed, m, n, nonnegative, noise):
 @pytest.mark.parametrize("step_time", [1e-7, 1e-6, 2e-4])
 def test_chunks_fill_the_budget_and_keep_to_it_as_steps_slow_down(monkeypatch, step_time):
     clock = [0.0]
-    monkeypatch.setattr(pacing, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(pacing, "clock", lambda: clock[0])
     for steps in pacing.chunks(0.01, step_work=int(step_time * 1e9)):
         clock[0] += steps * step_time * (1 + 100 * clock[0])
     assert 0.0095 < clock[0] < 0.0105
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.01])
+def test_an_unsolved_problem_ends_at_the_deadline(monkeypatch, noise):
+    ticks = itertools.count()
+    monkeypatch.setattr(pacing, "clock", lambda: 1e-4 * next(ticks))
+    A, x = problem(15, 50, 50)
+    assert not SparseDecoder(A).decode(A @ x, 0.001, noise).certified
+    assert 9 <= next(ticks) <= 13
 
 
 def test_a_decoder_can_be_shared_by_threads_and_pickled():

@@ -5,18 +5,17 @@ from __future__ import annotations
 import math
 import numbers
 import threading
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cs_recovery.sparse import pacing
 from cs_recovery.sparse.certificate import EXACT, Fit, Judge, grid_step
 from cs_recovery.sparse.compiled import Floats
 from cs_recovery.sparse.game import Game
 from cs_recovery.sparse.matrix import checked_matrix, real_array, white_frame
 from cs_recovery.sparse.network import Network, general_network
-from cs_recovery.sparse.pacing import chunks
 from cs_recovery.sparse.results import Decoded, DecodedBatch
 from cs_recovery.sparse.sampler import Sampler
 from cs_recovery.sparse.tree import Rules
@@ -93,13 +92,13 @@ class SparseDecoder:
 
     def decode_rows(self, y: ArrayLike, budget: float = 0.01, noise: float = 0.0) -> DecodedBatch:
         """As `decode`, but the result is a batch even for one vector."""
-        started, results = perf_counter(), DecodedBatch()
+        started, results = pacing.clock(), DecodedBatch()
         check_amount("budget", budget, "a number of seconds")
         check_amount("noise", noise, "one standard deviation")
         with self._lock:
             for vector in np.atleast_2d(self._checked(y, most_dimensions=2)):
                 results.append(self._decode(vector, started + float(budget), float(noise)))
-                started = perf_counter()
+                started = pacing.clock()
         return results
 
     def play(
@@ -155,7 +154,7 @@ class SparseDecoder:
     def _follow_policy(self, epsilon: float, deadline: float) -> int:
         game, depth = self._game, 0
         rules = Rules(self._rank, epsilon, self._rank if self._learned else 0, may_stop=False)
-        for steps in chunks(deadline, self.matrix.size):
+        for steps in pacing.chunks(deadline, self.matrix.size):
             until = depth + steps
             depth = game.follow(rules, depth, until)
             if depth < until:
@@ -163,7 +162,7 @@ class SparseDecoder:
         return depth
 
     def _has_time_to_search(self, deadline: float) -> bool:
-        return perf_counter() + _LAUNCH_TIME * self.matrix.size < deadline
+        return pacing.clock() + _LAUNCH_TIME * self.matrix.size < deadline
 
     def _decode_noisy(self, y: Floats, noise: float, deadline: float) -> Floats:
         game = self._game
@@ -172,7 +171,7 @@ class SparseDecoder:
         estimate = None
         if self._has_time_to_search(deadline):
             self._sampler.start(y, noise, game.chosen(depth))
-            for steps in chunks(deadline - _AVERAGING_TIME, self.matrix.size):
+            for steps in pacing.chunks(deadline - _AVERAGING_TIME, self.matrix.size):
                 self._sampler.advance(steps)
             estimate = self._sampler.estimate
         return game.solution(depth) if estimate is None else estimate * self._frame.units
@@ -193,10 +192,10 @@ class SparseDecoder:
         basis = None
         if not (best and best.convincing) and self._has_time_to_search(deadline):
             walk.start(target, game.chosen(depth))
-            while any(map(walk.advance, chunks(deadline, self.matrix.size))):
+            while any(map(walk.advance, pacing.chunks(deadline, self.matrix.size))):
                 tested = self.matrix.size + walk.supports_tested
                 best = _better(best, self._judge.fit(target, *walk.fit, tested, grid))
-                if (best and best.convincing) or perf_counter() > deadline:
+                if (best and best.convincing) or pacing.clock() > deadline:
                     break
             basis = walk.cheapest
         if best:
