@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
@@ -22,7 +22,14 @@ from cs_recovery.recordings.topics import (
     progress_bar,
     read_topics,
 )
-from cs_recovery.recordings.trials import LOOK_AHEAD, Score, Trial, try_images, try_signals
+from cs_recovery.recordings.trials import (
+    LOOK_AHEAD,
+    Score,
+    Trial,
+    model_for,
+    try_images,
+    try_signals,
+)
 
 # `auto` checks itself and adapts as it runs, so another method must be clearly better.
 _CLEARLY = 0.95
@@ -81,6 +88,9 @@ def _examine(survey: Survey, choices: Choices, hiding: Hiding) -> Finding:
     )
     finding.measure, finding.scores = trial.measure, trial.scores
     finding.method = _recommend(trial, finding.notes)
+    if settings.model and not any(model_for(excerpt, settings) for excerpt in excerpts):
+        finding.notes.append("The model is for other channels, and was not used.")
+        choices = replace(choices, settings=replace(settings, model=""))
     finding.command = _node_command(topic, finding.method, choices)
     finding.pictures = plots.draw(trial, finding.method)
     if excerpts and dropouts.longest_gap > excerpts[0].max_gap:

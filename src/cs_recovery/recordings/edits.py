@@ -24,7 +24,7 @@ from cs_recovery.recordings.sqlite import scratch_database
 from cs_recovery.recordings.topics import Reading, Topic
 
 _BATCH_BYTES = 1 << 20
-_NEVER = (1 << 64, 1 << 64)
+_NEVER: Any = (1 << 64, 1 << 64)
 
 
 @dataclass

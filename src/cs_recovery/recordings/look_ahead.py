@@ -45,7 +45,8 @@ class ScanFiller:
             t = float(times[row])
             one = live.predict(t) if whole[row] else live.fill(scans[row], t)
             out.values[row], out.filled[row], out.std[row] = one
-        offline_beams.refine(beams, scans, out.values, out.filled)
+            live.learn()
+        offline_beams.refine(beams, times, scans, out.values, out.filled, max_gap)
         return out
 
 
@@ -95,7 +96,7 @@ class LookAhead:
         else:
             out = fill_gaps(grid.times, grid.values, self._max_gap)
         filled = out.filled & grid.present
-        changed = filled.any(axis=1)
+        changed = np.count_nonzero(filled, axis=1) > 0
         missing = np.isnan(out.values) & grid.present & (changed | ~whole)[:, None]
         counts.filled_values += int(filled[rows.start : rows.stop].sum())
         counts.missing_values += int(missing[rows.start : rows.stop].sum())

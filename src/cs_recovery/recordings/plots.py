@@ -65,7 +65,7 @@ def _draw_channels(trial: Trial, method: str) -> list[Picture]:
     spread = np.linspace(0, len(moving) - 1, min(len(moving), _CHANNELS_SHOWN))
     for column in moving[spread.round().astype(np.intp)]:
         busiest = np.convolve(np.sqrt(misses[:, column]), np.ones(_ROWS_SHOWN)).argmax()
-        start = max(min(busiest + 1, len(misses)) - _ROWS_SHOWN, 0)
+        start = max(min(int(busiest) + 1, len(misses)) - _ROWS_SHOWN, 0)
         rows = slice(start, start + _ROWS_SHOWN)
         png = _curves(
             grid.times[rows] - grid.times[start], "seconds", trial, method, (rows, column)

@@ -39,13 +39,19 @@ class RowClock:
             self._date = self._parse_date(cells[0][0], self._example)
             self._unit = NANOSECONDS
             return
-        times = (table.numbers(line, row, [column])[0] for line, row in cells)
+        times = (self._number(line, row, column) for line, row in cells)
         self._origin = next(filter(math.isfinite, times), 0.0)
         match = matches[column]
         # Only a count since 1970 in a smaller unit gets this large.
         sizes = (("ns", 1e17), ("us", 1e14), ("ms", 1e11), ("s", -math.inf))
         by_size = next(unit for unit, least in sizes if self._origin >= least)
         self._unit = _UNITS[(match and match[1]) or by_size]
+
+    def _number(self, line: int, row: Row, column: int) -> float:
+        cell = "".join(row[column : column + 1])
+        if cell.isdecimal() and len(cell) < 20:  # A double would round nanoseconds since 1970.
+            return int(cell)
+        return self._table.numbers(line, row, [column])[0]
 
     def _parse_date(self, line: int, cell: str) -> datetime:
         try:
@@ -62,7 +68,7 @@ class RowClock:
         if self.column is None:
             return _START + count * self._unit
         if self._date is None:
-            since = self._table.numbers(line, row, [self.column])[0] - self._origin
+            since = self._number(line, row, self.column) - self._origin
         elif cell := "".join(row[self.column : self.column + 1]).strip():
             since = (self._parse_date(line, cell) - self._date).total_seconds()
         else:
@@ -80,8 +86,8 @@ class RowClock:
         """In the column's own unit; seconds since the first date; or else the row's index."""
         if self.column is None:
             return round((nanoseconds - _START) / self._unit)
-        time = self._origin + (nanoseconds - _START) / self._unit
-        return round(time) if self._unit == 1 else round(time, 9)
+        since = nanoseconds - _START
+        return round(self._origin + (since if self._unit == 1 else since / self._unit), 9)
 
     def write(self, nanoseconds: int) -> str:
         time = self.time_of(nanoseconds)

@@ -43,6 +43,9 @@ class SqliteBag(Container):
                 f"{log.name}. Stop the recorder, or run `PRAGMA wal_checkpoint` on it in sqlite3."
             )
         with self._source() as source:
+            query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            if source.execute(query).fetchone()[0] > self.path.stat().st_size:
+                raise Damaged("its last page is cut short")
             self._schema = source.execute(
                 "SELECT type, name, sql FROM sqlite_master WHERE type IN ('table', 'index') "
                 "AND name NOT LIKE 'sqlite_%' ORDER BY type DESC"
@@ -59,13 +62,17 @@ class SqliteBag(Container):
             if "message_definitions" in tables:
                 query = "SELECT topic_type, encoded_message_definition FROM message_definitions"
                 definitions = dict(source.execute(query))
-            for row in source.execute("SELECT id, name, type, serialization_format FROM topics"):
-                self.channels[row[0]] = Channel(*row[:4], definition=definitions.get(row[2], ""))
+            query = "SELECT id, name, type, serialization_format FROM topics"
+            for number, topic, kind, encoding in source.execute(query):
+                definition = definitions.get(kind, "")
+                self.channels[number] = Channel(number, topic, kind, encoding, definition)
 
     def entries(self, progress: Progress) -> Iterator[Entry]:
         with self._source() as source:
             cursor = source.execute("SELECT topic_id, timestamp, data FROM messages ORDER BY id")
             while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                if any(type(row[1]) is not int or type(row[2]) is not bytes for row in rows):
+                    raise Damaged("a message lacks its time or its data")
                 progress(sum([len(row[2]) for row in rows]))
                 for number, logged, data in rows:
                     yield self.channels[number], logged, data, None

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -187,7 +187,7 @@ class Table:
 
     def format(self, number: float) -> str:
         """The cell for a number, with this file's decimal mark."""
-        return repr(number).replace(".", self.decimal)
+        return repr(number).removesuffix(".0").replace(".", self.decimal)
 
     def numbers(self, line: int, row: Row, columns: Iterable[int]) -> list[float]:
         """The values of one data row in `columns`. A blank cell, or NaN in any spelling, is NaN."""
@@ -221,7 +221,7 @@ def read_numbers(path: StrPath) -> NDArray[np.float64]:
     rows = (table.numbers(line, row, table.numeric) for line, row in islice(data, limit + 1))
     if not table.numeric:
         raise ValueError(f"{path} has no column of numbers.")
-    values = np.fromiter(rows, np.dtype((np.float64, (len(table.numeric),))))
+    values: Any = np.fromiter(rows, np.dtype((np.float64, (len(table.numeric),))))
     if len(values) > limit:
         raise ValueError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit.")
     keep = ~np.isnan(values).all(axis=0)

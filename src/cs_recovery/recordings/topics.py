@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -163,6 +164,18 @@ class _Masked:
         self._reader.finish(end)
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Messages wait by the thousand and form no cycles. Searching them costs a tenth of a pass."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@_rare_collections()
 def read_topics(
     recording: Recording,
     topics: dict[Channel, Topic],

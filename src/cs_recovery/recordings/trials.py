@@ -91,8 +91,7 @@ def _run_method(
         if method != LOOK_AHEAD and key not in recoveries:
             own = codec(settings)
             own.layout = excerpt.layout
-            model = _bound(load_model(settings), excerpt.grid.names)
-            recoveries[key] = own.recovery(None, damaged.shape[1], model)
+            recoveries[key] = own.recovery(None, damaged.shape[1], model_for(excerpt, settings))
         start = time.perf_counter()
         if method == LOOK_AHEAD:
             results.append(_look_ahead(excerpt, damaged, whole))
@@ -102,8 +101,13 @@ def _run_method(
     return results, seconds / sum(map(len, results))
 
 
-def _bound(model: SignalModel | None, names: tuple[str, ...]) -> SignalModel | None:
-    return model.for_channels(names) if model and model.names and names else model
+def model_for(excerpt: Excerpt, settings: StreamSettings) -> SignalModel | None:
+    """The user's model for these channels. None if it is for others, as in the node."""
+    model, names = load_model(settings), excerpt.grid.names
+    if model and model.names and names:
+        return None if set(names).isdisjoint(model.names) else model.for_channels(names)
+    fits = model and model.channels == excerpt.grid.values.shape[1]
+    return model if fits and not isinstance(excerpt.layout, Beams) else None
 
 
 def _errors(truth: Floats, result: Floats) -> Floats:
@@ -183,8 +187,8 @@ def try_images(frames: list[Frame], hiding: Hiding, settings: StreamSettings) ->
         fills[method] = np.concatenate([o.values[m] for o, m in zip(outs, hidden, strict=True)])
         filled[method] = np.concatenate([o.filled[m] for o, m in zip(outs, hidden, strict=True)])
     # `zero` fills nothing, and is scored on the blanks that it leaves.
-    scored = np.logical_and.reduce([mask for mask in filled.values() if mask.any()] or [False])
-    if not scored.any():
+    scored = np.logical_and.reduce([mask for mask in filled.values() if mask.any()])
+    if not scored.ndim or not scored.any():
         return None
 
     def error_of(method: str) -> float:

@@ -48,7 +48,8 @@ def fill_gaps(times: Floats, samples: Floats, max_gap: float = math.inf) -> Reco
     spread = _without_ties(times)
     for first in range(0, values.shape[1], _GROUP):
         group = np.s_[:, first : first + _GROUP]
-        _fill_group(spread, values[group].T, std[group].T)
+        if lost[group].any():
+            _fill_group(spread, values[group].T, std[group].T)
     filled = lost & _within_reach(times, ~lost, float(max_gap)) & ~np.isnan(values)
     values[lost & ~filled] = std[lost & ~filled] = np.nan
     return Recovered(values, filled, std)

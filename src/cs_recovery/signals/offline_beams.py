@@ -7,6 +7,7 @@ for more the better its surroundings match those of the lost beam, which follows
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numba import njit
@@ -15,24 +16,34 @@ from numpy.typing import NDArray
 from cs_recovery.signals.beams import Beams
 from cs_recovery.signals.history import Floats
 
-#: How many scans before and after are looked at.
-REACH = 3
+#: How many scans before and after are searched for a beam's own readings.
+REACH = 24
 _SIDE, _PATCH = 3, 4
 _MARGIN = _SIDE + _PATCH
 # Readings that differ by less than this, in metres and per metre, may be averaged.
 _NOISE, _NOISE_PER_METRE = 0.03, 0.02
-# The nearest surface with this share of the votes is taken.
-_ENOUGH = 0.4
-_SHARPNESS = 5.0
+# The nearest surface with this share of the votes is taken, so a draw goes to the nearer.
+_ENOUGH = 0.48
+_SHARPNESS, _STEADY_BONUS, _DIAGONAL_SHARE = 5.0, 5.0, 0.4
 _NO_RETURN = 1e6
 
 
-def refine(beams: Beams, scans: Floats, fills: Floats, filled: NDArray[np.bool_]) -> None:
-    """Change `fills` where `filled`. All three are (scans, beams), with NaN in `scans` if lost."""
+def refine(
+    beams: Beams,
+    times: Floats,
+    scans: Floats,
+    fills: Floats,
+    filled: NDArray[np.bool_],
+    max_gap: float,
+) -> None:
+    """Change `fills` where `filled`. These and `scans`, with NaN if lost, are (scans, beams)."""
     ranges = np.where(scans > (beams.farthest or math.inf), _NO_RETURN, scans)
     ranges = ranges.clip(beams.nearest, _NO_RETURN)
-    padded = np.pad(ranges, ((REACH + 1,) * 2, (_MARGIN,) * 2), constant_values=np.nan)
-    _refine(padded, fills, *np.nonzero(filled))
+    outages = np.flatnonzero(np.diff(times) > max_gap) + 1
+    for start, end in pairwise([0, *outages, len(times)]):
+        padded = np.full((end - start + 2 * (REACH + 1), beams.size + 2 * _MARGIN), np.nan)
+        padded[REACH + 1 : -REACH - 1, _MARGIN:-_MARGIN] = ranges[start:end]
+        _refine(padded, fills[start:end], filled[start:end])
 
 
 @njit(cache=True, inline="always")
@@ -40,20 +51,20 @@ def _close(a: float, b: float) -> bool:
     return abs(a - b) <= _NOISE + _NOISE_PER_METRE * min(a, b)
 
 
-@njit(cache=True, inline="always")
-def _across(ranges: Floats, scan: int, beam: int, down: int, along: int) -> tuple[float, float]:
-    """The line between the nearest readings on both sides if they agree, and its weight."""
-    back = ahead = 1
-    while back < REACH and math.isnan(ranges[scan - back * down, beam - back * along]):
+@njit(cache=True)
+def _across(
+    ranges: Floats, scan: int, beam: int, down: int, along: int
+) -> tuple[int, int, float, float]:
+    """The steps to the nearest reading each way; if the two agree, their line and its weight."""
+    back, ahead, reach = 1, 1, REACH if down else _SIDE
+    while back < reach and math.isnan(ranges[scan - back * down, beam - back * along]):
         back += 1
-    while ahead < REACH and math.isnan(ranges[scan + ahead * down, beam + ahead * along]):
+    while ahead < reach and math.isnan(ranges[scan + ahead * down, beam + ahead * along]):
         ahead += 1
     a = ranges[scan - back * down, beam - back * along]
     b = ranges[scan + ahead * down, beam + ahead * along]
-    if not _close(a, b):
-        return math.nan, 0.0
-    doubt = back * ahead * (abs(a - b) + _NOISE / 3) ** 2
-    return a + (b - a) * back / (back + ahead), 1 / doubt
+    line = a + (b - a) * back / (back + ahead) if _close(a, b) else math.nan
+    return back, ahead, line, (1 if down else 1 / (back * ahead)) / (abs(a - b) + _NOISE / 3) ** 2
 
 
 @njit(cache=True, error_model="numpy", inline="always")
@@ -67,35 +78,42 @@ def _vote(ranges: Floats, scan: int, beam: int, down: int, along: int) -> float:
                 weight = 1 / (abs(column - beam) + abs(row - scan))
                 differing += weight * min(abs(own - other) / (0.05 + 0.1 * min(own, other)), 1.0)
                 compared += weight
-    return math.exp(-_SHARPNESS * differing / compared) / (down * down + along * along)
+    distance = abs(down) * min(abs(down), _SIDE) + 2 * along * along
+    share = _DIAGONAL_SHARE if down and along else 1.0
+    return share * math.exp(-_SHARPNESS * differing / compared) / distance
 
 
 @njit(cache=True, error_model="numpy")
-def _refine(ranges: Floats, fills: Floats, scans: NDArray, beams: NDArray) -> None:
-    size = (2 * REACH + 1) * (2 * _SIDE + 1)
-    readings, votes = np.empty(size), np.empty(size)
-    for i in range(len(scans)):
-        scan, beam = scans[i] + REACH + 1, beams[i] + _MARGIN
-        in_time, time_weight = _across(ranges, scan, beam, 1, 0)
-        in_angle, angle_weight = _across(ranges, scan, beam, 0, 1)
+def _refine(ranges: Floats, fills: Floats, filled: NDArray[np.bool_]) -> None:
+    readings, votes = np.empty((2 * _SIDE + 1) ** 2), np.empty((2 * _SIDE + 1) ** 2)
+    for row, column in np.ndindex(filled.shape):
+        if not filled[row, column]:
+            continue
+        scan, beam = row + REACH + 1, column + _MARGIN
+        back, ahead, in_time, time_weight = _across(ranges, scan, beam, 1, 0)
+        left, right, in_angle, angle_weight = _across(ranges, scan, beam, 0, 1)
         if _close(in_time, in_angle):
             fill = (in_time * time_weight + in_angle * angle_weight) / (time_weight + angle_weight)
         else:
             count = 0
-            for down in range(-REACH, REACH + 1):
-                for along in range(-_SIDE, _SIDE + 1):
+            for step in range(-_SIDE, _SIDE + 1):
+                # The outermost steps reach on to the beam's own nearest readings.
+                down = min(step, -back) if step == -_SIDE else step
+                down = max(step, ahead) if step == _SIDE else down
+                for along in range(abs(step) - _SIDE, _SIDE - abs(step) + 1):
                     reading = ranges[scan + down, beam + along]
-                    if reading < _NO_RETURN and abs(down) + abs(along) <= _SIDE:
+                    if reading < _NO_RETURN:
+                        bonus = _STEADY_BONUS if not along and _close(reading, in_time) else 1.0
                         readings[count] = reading
-                        votes[count] = _vote(ranges, scan, beam, down, along)
+                        votes[count] = bonus * _vote(ranges, scan, beam, down, along)
                         count += 1
             fill = _elect(readings[:count], votes[:count])
-            # What was there both before and after, or on both sides, is not looked past.
-            for steady in (in_time, in_angle):
-                if steady < fill or _close(steady, fill):
+            # What lies just before and after, or on both sides, is never looked past.
+            for steady, span in ((in_angle, left + right), (in_time, back + ahead)):
+                if (steady < fill and span <= 4) or _close(steady, fill):
                     fill = steady
         if fill < _NO_RETURN / 2:
-            fills[scans[i], beams[i]] = fill
+            fills[row, column] = fill
 
 
 @njit(cache=True, error_model="numpy")
