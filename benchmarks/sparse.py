@@ -185,6 +185,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--quick", action="store_true", help="a twentieth of the signals")
     parser.add_argument("--figure", type=Path, help="draw the paper's Figure 1 into this file")
     parser.add_argument("--cpu-budgets", action="store_true", help="count budgets in CPU time")
+    parser.add_argument("--budget", type=float, help="seconds, in place of five times HiGHS's time")
     arguments = parser.parse_args(argv)
     if arguments.cpu_budgets:
         pacing.clock = thread_time
@@ -193,9 +194,9 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"unknown part {unknown.pop()!r}; choose from {', '.join(PARTS)}")
     many, few = (50, 10) if arguments.quick else (1000, 200)
     with threadpool_limits(1):
-        budgets = {size: budget_for(shape) for size, shape in SHAPES.items()}
+        budgets = {size: arguments.budget or budget_for(shape) for size, shape in SHAPES.items()}
         row = ["Budget", *(f"{1e3 * budget:.1f} ms" for budget in budgets.values())]
-        print_table("Five times the time of basis pursuit", ["", *SHAPES], [row])
+        print_table("The time that decode may take", ["", *SHAPES], [row])
         if "paper" in parts:
             outcomes = paper(many, few, budgets)
             if arguments.figure:

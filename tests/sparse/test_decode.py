@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cs_recovery import SparseDecoder
-from cs_recovery.sparse import pacing
+from cs_recovery.sparse import pacing, sampler, tree, walk
 from cs_recovery.sparse.selfplay import draw_signal
 
 AMPLE = 60.0
@@ -142,6 +142,17 @@ def test_an_unsolved_problem_ends_at_the_deadline(monkeypatch, noise):
     A, x = problem(15, 50, 50)
     assert not SparseDecoder(A).decode(A @ x, 0.001, noise).certified
     assert 9 <= next(ticks) <= 13
+
+
+def test_no_request_needs_code_that_making_a_decoder_has_not_compiled():
+    SparseDecoder(problem(2, 3, 1)[0])
+    entries = (tree.follow, walk._advance, sampler._advance)
+    compiled = [len(entry.signatures) for entry in entries]
+    for shape in ((1, 4), (5, 1), (9, 30), (2, 2200)):
+        decoder = SparseDecoder(np.asfortranarray(problem(*shape, 1)[0], np.float32), True)
+        for noise in (0, 1):
+            decoder.decode(np.arange(1, 2 * shape[0] + 1)[::2], np.float32(0.002), noise)
+    assert [len(entry.signatures) for entry in entries] == compiled and min(compiled) == 1
 
 
 def test_a_decoder_can_be_shared_by_threads_and_pickled():

@@ -63,6 +63,7 @@ def test_a_checkpoint_of_another_run_is_refused(tmp_path):
     ("changes", "matrix", "cause"),
     [
         ({"depth": 1}, A, "counts the root"),
+        ({}, np.ones((600, 600)), "too large for tree search"),
         ({}, None, "needs a matrix"),
         ({"simulations": 10**6}, np.ones((50, 100)), "simulations"),
         ({"games": 10**6}, np.ones((50, 100)), "memory"),

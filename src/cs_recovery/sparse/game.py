@@ -16,7 +16,8 @@ from cs_recovery.sparse.policy import COLUMN_FEATURES, Brain
 from cs_recovery.sparse.tree import Rules
 
 _MAX_GRAM_WIDTH = 2100
-_MAX_TREE_EDGES = 1 << 27
+_MAX_TREE_EDGES = 1 << 26
+_MAX_TABLE_ENTRIES = 1 << 27
 
 
 class Record(NamedTuple):
@@ -29,6 +30,11 @@ class Record(NamedTuple):
 
 
 def check_tree_size(m: int, n: int, simulations: int) -> None:
+    if m * m * n > _MAX_TABLE_ENTRIES:
+        raise ValueError(
+            f"A {m}x{n} matrix is too large for tree search, and so for training. "
+            "Use `decode`, whose shipped network needs neither."
+        )
     most = _MAX_TREE_EDGES // (m * (n + 1))
     if not 1 <= simulations <= most:
         raise ValueError(

@@ -44,7 +44,7 @@ class Network:
         if [layer.shape for layer in self.layers] != shapes or not (n or self.recipe.per_column):
             raise ValueError("The network's layers do not fit its matrix")
         if not all((np.abs(layer) < _MAX_WEIGHT).all() for layer in self.layers):
-            raise ValueError("The network's weights have diverged")
+            raise ValueError("The network's weights have diverged, as a high learning rate can do")
 
     def check_matrix(self, matrix: Floats) -> None:
         """Refuse a matrix other than the one trained for, give or take rounding to 6 digits."""
