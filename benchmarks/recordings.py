@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import shutil
 import subprocess
 import sys
@@ -186,21 +185,29 @@ def clear(folder: Path) -> None:
     folder.mkdir()
 
 
+def race(source: Path) -> list[str]:
+    """The best of three rounds each. The first also loads the compiled code."""
+    seconds = np.empty((3, 2))
+    for attempt, row in enumerate(seconds):
+        start = time.perf_counter()
+        rewrite(source, source.with_name(f"peer{attempt}_{source.name}"))
+        middle = time.perf_counter()
+        repair(RepairJob(source, source.with_name(f"ours{attempt}_{source.name}"), Choices()))
+        row[:] = middle - start, time.perf_counter() - middle
+    with AnyReader([source]) as bag:
+        peer, ours = seconds.min(axis=0) / bag.message_count * 1e6
+    return [f"{peer:.0f} µs", f"{ours:.0f} µs", f"{ours / peer:.2f}"]
+
+
 def speed(folder: Path, quick: bool) -> Iterator[list[str]]:
-    cases = [(name, 0.1) for name in FORMATS] + [("MCAP", 0.0), ("MCAP", 1.0)]
+    cases = [(name, 0.1) for name in FORMATS] + [("MCAP", share) for share in (0.0, 0.5, 1.0)]
     for name, damaged in cases[:1] if quick else cases:
         clear(folder)
-        source = folder / FORMATS[name]
-        count = write_signals(source, 10 if quick else 120, damaged)
-        seconds = np.empty((3, 2))  # The first round of `repair` also loads its compiled code.
-        for attempt, row in enumerate(seconds):
-            start = time.perf_counter()
-            rewrite(source, folder / f"peer{attempt}_{source.name}")
-            middle = time.perf_counter()
-            repair(RepairJob(source, folder / f"ours{attempt}_{source.name}", Choices()))
-            row[:] = middle - start, time.perf_counter() - middle
-        peer, ours = seconds.min(axis=0) / count * 1e6
-        yield [name, f"{damaged:.0%}", f"{peer:.0f} µs", f"{ours:.0f} µs", f"{ours / peer:.2f}"]
+        write_signals(folder / FORMATS[name], 10 if quick else 60, damaged)
+        yield [f"{name}, {damaged:.0%} of messages damaged", *race(folder / FORMATS[name])]
+    for log in () if quick else sorted(DATA.glob("*/*.bag")):
+        rewrite(log, folder / log.name)  # Without its compression, which the peer would not keep.
+        yield [f"{log.name}, as recorded", *race(folder / log.name)]
 
 
 def peak_megabytes(*words: object) -> str:
@@ -231,10 +238,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     ratios = [f"{kind} / {peer}" for kind in ("RMS", "Mean") for peer in ("linear", "PCHIP")]
     tables = (
         (accuracy, "Error of `repair` over that of its peers", ["Log", "Lost", "Filled", *ratios]),
-        (speed, "Time for each message", ["Format", "Damaged", "rosbags", "`repair`", "Ratio"]),
+        (speed, "Time for each message", ["Bag", "rosbags", "`repair`", "Ratio"]),
         (memory, "Peak memory", ["Format", "Bag", "Messages", "`repair`", "`compare`", "`fit`"]),
     )
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with tempfile.TemporaryDirectory() as folder:
         for measure, title, heads in tables:
             if measure is accuracy and not DATA.is_dir():

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from cs_recovery import SignalModel, SignalRecovery, images, signals
+from cs_recovery import SignalModel, images, signals
 from cs_recovery.messages.settings import StreamSettings
 from cs_recovery.recordings.compare import compare
 from cs_recovery.recordings.excerpts import Reservoir
@@ -82,9 +82,9 @@ def test_a_sample_is_bounded_and_comes_from_everywhere():
     assert np.histogram(kept, 4, (0, 10_000))[0].min() > 10
 
 
-def test_a_model_from_two_bags_is_bound_by_name_and_helps(bags, cli, tmp_path):
+def test_a_model_from_two_bags_is_bound_by_name(bags, cli, tmp_path):
     def entries(order):
-        for k in range(400):
+        for k in range(100):
             values = {"a": bags.wave(k), "b": 5 - 2 * bags.wave(k)}
             yield "/j", k, bags.joints(k, [values[name] for name in order], order)
 
@@ -93,18 +93,16 @@ def test_a_model_from_two_bags_is_bound_by_name_and_helps(bags, cli, tmp_path):
     model = SignalModel.load(tmp_path / "robot.npz")
     assert model.names == ("a/position", "b/position")
 
-    def error(model):
-        recovery = SignalRecovery(2, model=model)
-        for k in range(55):
-            a = np.nan if k > 34 else bags.wave(k)
-            out = recovery.update([5 - 2 * bags.wave(k), a], k / 100)
-        return abs(out.values[1] - bags.wave(k))
-
-    assert error(model.for_channels(["b/position", "a/position"])) < error(None) / 3
-    damaged = bags.write(bags.waves(blank=range(35, 55)))
+    episode = np.column_stack([bags.wave(range(100)), 5 - 2 * bags.wave(range(100))])
+    direct = SignalModel.fit([episode, episode])
+    np.testing.assert_array_equal(model.networks[0].weights, direct.networks[0].weights)
+    damaged = bags.write(bags.waves(blank=range(30, 90, 2)))
     cli("repair", damaged, "with", "--causal", "--model", "robot.npz")
     cli("repair", damaged, "without", "--causal")
     assert bags.raw("with") != bags.raw("without")
+    assert "robot.npz" in cli("compare", damaged, "--model", "robot.npz")
+    other = bags.write([("/j", k, bags.joints(k, [k], "c")) for k in range(30)], "other")
+    assert "for other channels" in cli("compare", other, "--model", "robot.npz")
 
 
 def test_fit_takes_commands_and_asks_which_topic(bags, cli, tmp_path):

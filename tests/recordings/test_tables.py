@@ -27,7 +27,10 @@ FILES = {
         "2",
     ),
     "another encoding": ("t,\udcb5m\n0,1\n1,_\n2,2\n", "", "1.5"),
-    "a row with no time": ("t,x\n0,1\n,7\n1,_\n2,2\n", "", "1.5"),
+    "a row with no time": ("t,x,y\n,0,1\n1,1,1\n2,2,1\n,_,1\n4,4,1\n", "", "3"),
+    "thousands": ("t;x\n0;1 200,5\n1;_\n2;1\xa0201,0\n", "", "1200,75"),
+    "a spreadsheet's errors": ("x,level\n1,info\n_,info\n2,info\n", "#DIV/0!", "1.5"),
+    "a remark at the end": ("t,x\n-,-\n0,1\n1,_\n2,2\nExported by hand\n", "", "1.5"),
     "whole numbers and semicolons": ("t;x\n0;1\n1;_\n2;3\n", "", "2"),
 }
 

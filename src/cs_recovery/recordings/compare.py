@@ -63,7 +63,10 @@ def compare(
     with open_recording(path, choices) as recording, progress_bar(recording, choices) as progress:
         read_topics(recording, choose_topics(recording, choices), choices, survey_for, progress)
     surveys.sort(key=lambda survey: (bool(survey.topic.reason), survey.topic.name))
-    return [_examine(survey, choices, Hiding(survey, faults, seed)) for survey in surveys]
+    findings = [_examine(survey, choices, Hiding(survey, faults, seed)) for survey in surveys]
+    for finding in findings:
+        finding.notes[:0] = recording.notes
+    return findings
 
 
 def _examine(survey: Survey, choices: Choices, hiding: Hiding) -> Finding:

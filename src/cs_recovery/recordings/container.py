@@ -11,6 +11,7 @@ import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,9 +26,11 @@ else:
 
 CHUNK_BYTES = 1 << 20
 MAX_RECORD_BYTES = 1 << 30
+# The only kind of frame that the roslz4 of ROS 1 reads.
+_ROSLZ4 = {"block_linked": False, "content_checksum": True, "store_size": False}
 _COMPRESSIONS: dict[str, tuple[Callable[[Any], bytes], Callable[[], Any]]] = {
     "zstd": (zstd.compress, zstd.ZstdDecompressor),
-    "lz4": (lz4.frame.compress, lz4.frame.LZ4FrameDecompressor),
+    "lz4": (partial(lz4.frame.compress, **_ROSLZ4), lz4.frame.LZ4FrameDecompressor),
     "bz2": (bz2.compress, bz2.BZ2Decompressor),
 }
 

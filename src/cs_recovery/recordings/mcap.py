@@ -64,7 +64,7 @@ class Mcap(Container):
 
     def read_channels(self) -> None:
         self._declarations: dict[tuple[int, int], bytes] = {}
-        self._compression = ""
+        self._header, self._compression = bytes(8), ""
         #: Where the records lie that are only copied: attachments, metadata and private ones.
         self._others: dict[int, None] = {}
         with self.path.open("rb") as file:

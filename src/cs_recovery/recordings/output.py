@@ -47,9 +47,8 @@ def workspace(target: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(_SUFFIX, prefix, target.parent) as folder:
             yield Path(folder)
     except (OSError, sqlite3.Error) as error:
-        cause = getattr(error, "strerror", None) or error
         raise OSError(
-            f"{target} was not written: {cause}. Check the free space and permissions there."
+            f"{target} was not written: {error}. Check the free space and the permissions."
         ) from error
 
 

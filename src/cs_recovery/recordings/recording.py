@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,6 +50,8 @@ class Recording:
     #: The bytes that one pass reports to its `Progress`.
     size: int
     channels: list[Channel]
+    #: How it was understood, where that involved a choice.
+    notes: Sequence[str] = ()
 
     def parts(self, progress: Progress) -> Iterator[Iterator[Entry]]:
         """The entries of each file, as they are stored."""

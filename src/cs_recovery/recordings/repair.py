@@ -61,6 +61,7 @@ def repair(job: RepairJob) -> Repaired:
     result = Repaired({}, [])
     with workspace(job.target) as scratch, open_recording(job.source, choices, scratch) as source:
         topics = choose_topics(source, choices)
+        result.notes.extend(source.notes)
         copy, record = scratch / "copy", scratch / "record"
         with (
             open_edits(source, scratch / "edits", record) as edits,

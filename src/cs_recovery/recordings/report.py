@@ -69,7 +69,7 @@ def _facts(finding: Finding) -> Iterator[str]:
         share = _share(found.absent_values, found.values)
         yield f"Values never seen, or gone for longer than max_gap: {share}."
     if found.gaps:
-        yield f"Gaps: {found.gaps:,}, of {found.gap_samples / found.gaps:.1f} samples on average."
+        yield f"Samples missed in a row, on average: {found.gap_samples / found.gaps:.1f}."
     if found.longest_gap:
         yield f"Longest gap, from reading to reading: {_duration(found.longest_gap)}."
 

@@ -6,6 +6,9 @@ import math
 import re
 from datetime import datetime, timedelta, timezone
 
+import numpy as np
+
+from cs_recovery.messages.cadence import find_period
 from cs_recovery.messages.paths import NANOSECONDS
 from cs_recovery.recordings.table import Row, Table
 from cs_recovery.settings import refuse_unknown
@@ -30,9 +33,21 @@ class RowClock:
         self.column = names.index(name) if name else next(likely, None)
         self._origin, self._unit = 0.0, round((period or 1.0) * NANOSECONDS)
         self._date: datetime | None = None
-        if self.column is None:
-            return
-        column = self.column
+        if self.column is not None:
+            self._find_origin(self.column, matches[self.column], sample)
+        times = [self.read(line, row, count) for count, (line, row) in enumerate(sample)]
+        intervals = np.diff([time for time in times if time is not None])
+        #: For a row whose time is blank: the usual step, and the time of a row before the first.
+        self.step = (
+            round(find_period(intervals[intervals > 0])[0]) if any(intervals > 0) else self._unit
+        )
+        untimed = next((i for i, time in enumerate(times) if time is not None), 0)
+        self.before_first = _START - (untimed + 1) * self.step
+
+    def _find_origin(
+        self, column: int, match: re.Match[str] | None, sample: list[tuple[int, Row]]
+    ) -> None:
+        table = self._table
         cells = [(line, row) for line, row in sample if "".join(row[column : column + 1]).strip()]
         if column not in table.numeric and cells:
             self._example = cells[0][1][column].strip()
@@ -41,7 +56,6 @@ class RowClock:
             return
         times = (self._number(line, row, column) for line, row in cells)
         self._origin = next(filter(math.isfinite, times), 0.0)
-        match = matches[column]
         # Only a count since 1970 in a smaller unit gets this large.
         sizes = (("ns", 1e17), ("us", 1e14), ("ms", 1e11), ("s", -math.inf))
         by_size = next(unit for unit, least in sizes if self._origin >= least)
@@ -77,7 +91,7 @@ class RowClock:
             return None
         if not abs(since * self._unit) < _START:
             raise ValueError(
-                f"{self._table.path}, row {line}: its time is over 30 years from the first. "
+                f"{self._table.path}, row {line}: its time is not within 30 years of the first. "
                 "Correct it, or put the unit in the column's name, as in time_ns."
             )
         return _START + round(since * self._unit)

@@ -94,20 +94,31 @@ class Rows(Recording):
         if not self._columns:
             raise ValueError(f"{path} has no column of numbers besides its times.")
         self._names = tuple(names[i] for i in self._columns)
+        clock = self._clock
+        self.notes = [
+            f"No column of times was found, so rows are {period or 1:g} s apart. See --time-column."
+            if clock.column is None
+            else f"Times are from the column {names[clock.column]!r}."
+        ]
+        text = [n for i, n in enumerate(names) if i not in table.numeric and i != clock.column]
+        if text:
+            self.notes.append(f"Columns of text: {', '.join(map(repr, text))}.")
 
     def parts(self, progress: Progress) -> Iterator[Iterator[Entry]]:
-        yield self._entries(progress, True)
+        yield self._entries(progress)
 
-    def _entries(self, progress: Progress, with_values: bool) -> Iterator[Entry]:
+    def _entries(self, progress: Progress) -> Iterator[Entry]:
         """The last part of an entry is its text, after that of the other lines above it."""
-        self._below, count = "", 0
-        for line, row, is_data, text in self._table.records():
+        table, clock = self._table, self._clock
+        self._below, count, time = "", 0, clock.before_first
+        for line, row, is_data, text in table.records():
             progress(len(text))
-            time = self._clock.read(line, row, count) if is_data else None
-            if time is None:
+            own_time = clock.read(line, row, count) if is_data else None
+            values = table.numbers(line, row, self._columns) if is_data else []
+            if own_time is None and all(map(math.isnan, values)):
                 self._below += text
                 continue
-            values = self._table.numbers(line, row, self._columns) if with_values else None
+            time = own_time or time + clock.step
             yield self.channels[0], time, (time, row, values), (self._below, text)
             self._below, count = "", count + 1
 
@@ -147,7 +158,7 @@ class Rows(Recording):
             if source.read(3) == codecs.BOM_UTF8:
                 file.write(codecs.BOM_UTF8)
             text = newline
-            for _, _, data, original in edit(0, self._entries(progress, False)):
+            for _, _, data, original in edit(0, self._entries(progress)):
                 above = "" if text.endswith(("\r", "\n")) else newline
                 above, text = original or (above, newline)
                 if isinstance(data, bytes):

@@ -20,24 +20,32 @@ MAX_CELLS = 50_000_000  # For `read_numbers`, which holds the whole table.
 _SAMPLE_CHARACTERS = 1 << 20
 _SAMPLE_LINES = 500
 _DELIMITERS = "\t;|, "
-_BLANKS = {"", "-", "nan", "-nan", "na", "n/a", "#n/a", "null", "none"}
-_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys(" '\xa0\u202f\u2009"))
-_NUMBER = re.compile(r"[+-]?((\d+|\d{1,3}([.,]\d{3})+)([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf.*")
+_BLANKS = {"", "-", "nan", "-nan", "na", "n/a", "null", "none"}
+_SPREADSHEET_ERROR = re.compile(r"#(n/a|[a-z/0]+[!?])")
+_THOUSANDS = re.compile(r"(?<=\d)[ '\xa0\u202f\u2009](?=\d{3}(\D|$))")
+_NUMBER = re.compile(
+    r"[+-]?((\d+|\d{1,3}([.,]\d{3})+)([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?"
+)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}
 
 Row = list[str]
 
 
+def _plain(cell: str) -> str:
+    return _THOUSANDS.sub("", cell.strip()).replace("\N{MINUS SIGN}", "-")
+
+
 def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip().replace("\N{MINUS SIGN}", "-").lower()))
+    return bool(_NUMBER.fullmatch(_plain(cell).lower()))
 
 
 def _is_blank(cell: str) -> bool:
-    return cell.strip().lower() in _BLANKS
+    text = cell.strip().lower()
+    return text in _BLANKS or bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
 def _is_data(row: Row) -> bool:
-    return any(map(str.strip, row)) and not row[0].lstrip().startswith("#")
+    return any(map(str.strip, row)) and (not row[0].lstrip().startswith("#") or _is_blank(row[0]))
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
@@ -100,7 +108,7 @@ class Table:
         self.skipped = next((i for i, row in enumerate(rows) if self._starts_data(row)), len(rows))
         self.header = self._choose_header(rows[: self.skipped])
         cells = (row[i] for row in body for i in self.numeric)
-        self.decimal = self._choose_decimal([cell.strip() for cell in cells if _is_number(cell)])
+        self.decimal = self._choose_decimal([_plain(cell) for cell in cells if _is_number(cell)])
 
     def _starts_data(self, row: Row) -> bool:
         if not _is_data(row) or len(row) != self.width:
@@ -108,6 +116,8 @@ class Table:
         if self.width > 1 and row == ["", *map(str, range(self.width - 1))]:
             return False  # The header that pandas writes for a bare array.
         cells = [row[i] for i in self.numeric]
+        if len(cells) > 1 and set(cells) == {"-"}:
+            return False  # Units, where nothing has one.
         text = sum(not (_is_number(cell) or _is_blank(cell)) for cell in cells)
         return text == 0 or text < sum(map(_is_number, cells))
 
@@ -175,6 +185,8 @@ class Table:
             try:
                 for number, row in enumerate(_split(remembered(file), self.delimiter), 1):
                     is_data = number > self.skipped and _is_data(row)
+                    if is_data and len(row) == 1 < self.width:  # Text alone is a remark.
+                        is_data = _is_number(row[0])
                     is_data = is_data and [cell.strip() for cell in row] != self.header
                     yield number, row, is_data, "".join(lines)
                     lines.clear()
@@ -199,7 +211,7 @@ class Table:
 
     def _number(self, line: int, cell: str) -> float:
         grouping = "," if self.decimal == "." else "."
-        plain = cell.strip() if cell.isascii() and "'" not in cell else cell.translate(_PLAIN)
+        plain = cell if cell.isascii() and "'" not in cell and " " not in cell else _plain(cell)
         try:
             if grouping in plain:
                 plain = plain.replace(grouping, "") if _GROUPED[grouping].fullmatch(plain) else "?"

@@ -26,6 +26,8 @@ from cs_recovery.signals.history import Floats
 
 _MASK = "/mask"
 _FRAMES_WAITING = 4
+# A topic that was asked for is given up once its first messages, this many, are all malformed.
+_PATIENCE = 1000
 
 
 @dataclass(frozen=True)
@@ -49,12 +51,17 @@ class Topic:
     is_image: bool
     #: Why it is not decoded.
     reason: str = ""
+    accepted: int = 0
     malformed: int = 0
     first_error: str = ""
 
     def reject(self, error: ValueError) -> None:
         self.malformed += 1
         self.first_error = self.first_error or str(error)
+
+    def refuse_if_unreadable(self) -> None:
+        if self.malformed and not self.accepted:
+            raise ValueError(f"No message of {self.name} can be read. {self.first_error}")
 
 
 class Reading(NamedTuple):
@@ -226,10 +233,12 @@ def read_topics(
                 try:
                     message = translator.decode(data)
                     take(Reading(channel, part, position, time, data, message, translator, command))
+                    topic.accepted += 1
                 except ValueError as error:
                     topic.reject(error)
+                    if choices.topics and topic.malformed >= _PATIENCE:
+                        topic.refuse_if_unreadable()
     for reader in filter(None, readers.values()):
         reader.finish(end)
-    for topic, _, _ in routes.values():
-        if topic.malformed and choices.settings.fields and "field" in topic.first_error:
-            raise ValueError(f"{topic.name}: {topic.first_error}")
+    for topic in topics.values() if choices.topics else ():
+        topic.refuse_if_unreadable()
