@@ -142,3 +142,12 @@ def test_vizdoom_gains_1_db(psnr, blur_psnr, rng):
                 out = recovery.update(frame, lost, t=len(gains) * 4 / 35)
                 gains.append(psnr(out.values, frame) - blur_psnr(frame, lost))
         assert np.mean(gains) > 1
+
+
+def test_frames_with_one_stamp_still_age(grey):
+    frame, lost = window(grey) // 4, np.zeros(SIZE, bool)
+    frame[20:28, 40:48], frame[0, 0], lost[16:32, 36:52] = 255, 255, True
+    recovery = ImageRecovery(max_gap=0.09)
+    recovery.update(frame, t=0.0)
+    shown = [recovery.update(frame, lost, t=0.0).values[lost].max() > 128 for _ in range(4)]
+    assert shown == [True, True, False, False]

@@ -14,7 +14,7 @@ from cs_recovery.images.evidence import Evidence, open_gates, weigh
 from cs_recovery.images.fusion import fuse
 from cs_recovery.images.motion import find_motion
 from cs_recovery.images.network import shipped_weights
-from cs_recovery.images.scene import Scene, blend_recalled
+from cs_recovery.images.scene import Scene, blend_recalled, keep_near
 from cs_recovery.images.spatial import first_guess, inpaint, inpaint_quickly
 from cs_recovery.images.warping import Prediction, warp
 
@@ -113,13 +113,14 @@ class Auto(Method):
         features: Floats,
     ) -> Floats:
         recalled = evidence.prediction
-        return blend_recalled(
+        blended = blend_recalled(
             (estimate, support),
             (recalled.planes, recalled.support),
             evidence.correction,
             open_gates(features, self._weights, "scene"),
             (recalled.age <= self.max_gap) * (1 - canvas.known),
         )
+        return keep_near(blended, estimate)
 
 
 def _without_history(planes: Floats, canvas: Canvas) -> Prediction:

@@ -67,7 +67,7 @@ def solve_lasso(
         alpha: minimise scikit-learn's `Lasso(alpha)` objective, with its intercept. None weights
             the penalty by frequency and scales it to each image, which gives a better picture.
         tolerance: go on until the relative duality gap is below this, or for `max_iterations`.
-            None stops after 8 to 16 steps, by which the picture has settled.
+            None stops after 6 to 16 steps, by which the picture has settled.
     """
     if alpha is not None and not 0 < alpha < math.inf:
         raise ValueError(f"alpha is {alpha}. Give a positive number, or None.")
@@ -84,7 +84,7 @@ def solve_lasso(
     weights = _penalty_weights(backend, height, width, alpha is None)
     last_threshold = _LAST_THRESHOLD if alpha is None else alpha * count / scale
 
-    ramp = min(max((height + width) // 20, 8), 16)
+    ramp = min(max((height + width) // 25, 6), 16)
     unknown = 1 - mask
     fit = earlier_fit = target * 0
     gap = math.nan

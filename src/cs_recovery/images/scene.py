@@ -28,16 +28,18 @@ _SAY_DOWN, _SAY_ACROSS = np.float32(0.5), np.float32(0.55)
 _SHORTLIST, _MATCHES = 256, 24
 _SOFTNESS = 0.1  # A match that costs this share more than the best weighs 1/e of it.
 _INTERPOLATED_WEIGHT = np.float32(0.06)
+_NEARBY, _SLACK = (7, 11), 0.1
 _HEARD_WITHIN = 5  # A square of this side with no recent pixel is not filled from memory.
 
 
 @kernel
-def _lend(costs: Floats, first: int, step: int, count: int, say: np.float32) -> None:
-    """Add to each of a run of rows the share `say` of the one before it."""
-    for index in range(1, count):
-        row, before = costs[first + index * step], costs[first + (index - 1) * step]
-        for view in range(len(row)):
-            row[view] += say * before[view]
+def _lend(costs: Floats, first: int, step: Any, count: int, say: np.float32) -> None:
+    """Along a run of patches and back, add to each the share `say` of the one before it."""
+    for start, stride in ((first, step), (first + (count - 1) * step, -step)):
+        for index in range(1, count):
+            row, before = costs[start + index * stride], costs[start + (index - 1) * stride]
+            for view in range(len(row)):
+                row[view] += say * before[view]
 
 
 @kernel
@@ -61,11 +63,10 @@ def _match(
             for view in range(count):
                 cost[view] += abs(seen[view] - value)
         for row in range(rows):
-            _lend(costs, row * columns, 1, columns, _SAY_ACROSS)
-            _lend(costs, (row + 1) * columns - 1, -1, columns, _SAY_ACROSS)
+            # numba would compile again for a literal 1.
+            _lend(costs, row * columns, np.int64(1), columns, _SAY_ACROSS)
         for column in range(columns):
             _lend(costs, column, columns, rows, _SAY_DOWN)
-            _lend(costs, (rows - 1) * columns + column, -columns, rows, _SAY_DOWN)
         for patch in range(rows * columns):
             cost, record, holder = (
                 costs[patch],
@@ -157,6 +158,18 @@ class Scene:
         out = np.zeros((len(self._layers), height, width), np.float32)
         _average(self._layers[:-1], self._layers[-1], chosen % count, shifts, says, out)
         return Prediction(out[:-1], out[-1], self._silence)
+
+
+def keep_near(blended: Floats, estimate: Floats) -> Floats:
+    """Clip to the range that `estimate` has nearby, with some slack.
+
+    A wide search can slip a piece of an object that has left between the pixels that arrived.
+    """
+    window = (1, *_NEARBY)
+    least = ndimage.minimum_filter(estimate, window)
+    greatest = ndimage.maximum_filter(estimate, window)
+    slack = _SLACK * (greatest - least)
+    return blended.clip(least - slack, greatest + slack)
 
 
 def blend_recalled(estimate: Any, recalled: Any, correction: Any, gates: Any, usable: Any) -> Any:
