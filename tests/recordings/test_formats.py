@@ -129,6 +129,16 @@ def test_a_gap_across_a_split_is_filled(bags, cli):
         assert file["starting_time"]["nanoseconds_since_epoch"] == inside[0][1]
 
 
+def test_a_big_endian_message_changes_in_the_filled_bytes_alone(bags, cli):
+    def data(k, value):
+        message = bags.joints(k, [value, 7])
+        return bytes(bags.store.serialize_cdr(message, message.__msgtype__, little_endian=False))
+
+    first = ("/j", 0, bags.joints(0, [3, 7]))
+    cli("repair", bags.write([first, ("/j", 1, data(1, np.nan)), ("/j", 2, data(2, 3))]), "out")
+    assert bags.raw("out")[1][2] == data(1, 3)
+
+
 def record(opcode, *fields):
     return struct.pack("<BQ", opcode, sum(map(len, fields))) + b"".join(fields)
 

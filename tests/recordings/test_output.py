@@ -1,5 +1,6 @@
 """Outputs are whole or absent, and nothing is replaced unasked."""
 
+import io
 import resource
 import signal
 import subprocess
@@ -87,6 +88,16 @@ def test_one_bad_bag_does_not_stop_the_others(bags, cli, tmp_path):
     assert "bad.mcap" in cli("repair", "bad.mcap", good, "all", "--workers", 1, fails=True)
     assert {path.name for path in (tmp_path / "all").iterdir()} == {"in", "in.filled.jsonl"}
     assert "same name" in cli("repair", good, "all/in", "again", fails=True)
+
+
+def test_a_terminal_gets_a_progress_bar(bags, cli, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    cli("repair", bags.write(bags.waves()), "out")
+    assert "in:   0%|" in terminal.getvalue()
 
 
 def test_help_loads_nothing_heavy():

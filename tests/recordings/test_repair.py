@@ -73,6 +73,11 @@ def test_a_long_silence_stays_silent_unless_the_limit_is_lifted(bags, options, c
     assert len(bags.repair(bags.waves(lost=(20, *range(51, 150))), "/joints", *options)) == count
 
 
+def test_a_dead_channel_looks_dead_under_a_frozen_stamp(bags):
+    entries = [("/j", k, bags.joints(0, [NAN if k > 9 else 1, k])) for k in range(60)]
+    assert sum(message.position[0] == 1 for message in bags.repair(entries, "/j")) == 34
+
+
 def test_a_quaternion_is_filled_across_a_change_of_sign(bags):
     angles = np.linspace(0.3, 2.5, 300)
     truth = np.column_stack([0 * angles, 0 * angles, np.sin(angles), np.cos(angles)])

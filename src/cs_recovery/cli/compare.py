@@ -40,9 +40,9 @@ def run(arguments: argparse.Namespace) -> int:
     results = options.run_jobs(job, [options.as_job_path(p, arguments) for p in inputs], arguments)
     found = [pair for pair in zip(inputs, results, strict=True) if pair[1] is not None]
     if found:
-        print("\n\n".join(as_text(*pair) for pair in found))
         with workspace(report) as scratch:
             (scratch / "report").write_text(as_html(found), encoding="utf-8")
             publish({scratch / "report": report})
+        print("\n\n".join(as_text(*pair) for pair in found))
         print(f"\nWrote {printable(report)}")
     return 2 if None in results else 0

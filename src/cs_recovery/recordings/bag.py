@@ -71,7 +71,7 @@ class Bag(Recording):
             except Damaged as error:
                 raise ValueError(str(error)) from error
 
-        return Translator(decode, lambda message: compress("zstd", plain.encode(message)))
+        return Translator(decode, lambda message, _: compress("zstd", plain.encode(message, None)))
 
     def codec(self, channel: Channel, settings: StreamSettings) -> type[Codec] | None:
         known = settings.fields or channel.type_name in CODECS

@@ -74,5 +74,6 @@ class Causal:
             return
         self._passed = True
         if filled:  # For a sender that repeats itself, this is the earlier message again.
-            sent = reading._replace(message=message)
+            repeat = message is not reading.message
+            sent = reading._replace(message=message, data=None) if repeat else reading
             self._edits.replace(self._topic, sent, marks.names, marks.filled)

@@ -40,7 +40,7 @@ def translator(type_name: str, encoding: str, definition: str) -> Translator:
         raise ValueError(f"its encoding is {encoding!r}, and only cdr and ros1 are read")
     try:
         store = _store(type_name, definition)
-        store.get_msgdef(type_name)
+        layout = store.get_msgdef(type_name)
     except (TypesysError, KeyError, RecursionError) as error:
         raise ValueError(f"the bag has no usable definition of {type_name}") from error
     deserialize = getattr(store, f"deserialize_{encoding}")
@@ -52,9 +52,18 @@ def translator(type_name: str, encoding: str, definition: str) -> Translator:
         except SerdeError as error:
             raise ValueError(str(error)) from error
 
-    def encode(message: Any) -> Any:
+    def encode(message: Any, original: bytes | None) -> Any:
         try:
-            return serialize(message, type_name)
+            if original is None:
+                return serialize(message, type_name)
+            # Writing over a copy saves measuring the message, and keeps its byte order.
+            data = bytearray(original)
+            if encoding == "ros1":
+                layout.serialize_ros1(memoryview(data), 0, message, store)
+            else:
+                write = layout.serialize_cdr_le if data[1] else layout.serialize_cdr_be
+                write(memoryview(data)[4:], 0, message, store)
+            return data
         except (SerdeError, struct.error, OverflowError) as error:
             raise ValueError(str(error)) from error
 

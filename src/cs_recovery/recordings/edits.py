@@ -38,9 +38,9 @@ class Counts:
     dropped: int = 0
 
 
-@lru_cache(maxsize=1024)
-def _listed(names: tuple[str, ...], filled: bytes) -> str:
-    return json.dumps(list(compress(names, filled)))
+@lru_cache(maxsize=256)
+def _quoted(names: tuple[str, ...]) -> list[str]:
+    return list(map(json.dumps, names))
 
 
 class Edits:
@@ -62,7 +62,7 @@ class Edits:
 
     def replace(self, topic: Topic, reading: Reading, names: tuple[str, ...], filled: Mask) -> None:
         """Store the reading's message, which has been filled, in place of its entry."""
-        data = reading.translator.encode(reading.message)
+        data = reading.translator.encode(reading.message, reading.data)
         self._replaced.append((reading.part, reading.position, data))
         self._note(topic, reading.time, reading.message, "filled", names, filled, len(data))
 
@@ -76,7 +76,7 @@ class Edits:
         filled: Mask,
     ) -> None:
         """Store a stand-in, logged at `time` in the file and on the channel of `before`."""
-        data = before.translator.encode(message)
+        data = before.translator.encode(message, None)
         number = self._channels.setdefault(before.channel, len(self._channels))
         self._added.append((before.part, time, before.position, number, data))
         self._note(topic, time, message, "stand-in", names, filled, len(data))
@@ -97,9 +97,10 @@ class Edits:
     ) -> None:
         if topic.is_image:
             what = f'"pixels": "{base64.b64encode(np.packbits(filled).tobytes()).decode()}"'
+        elif names:
+            what = f'"channels": [{", ".join(compress(_quoted(names), filled.tobytes()))}]'
         else:
-            listed = _listed(names, filled.tobytes()) if names else np.flatnonzero(filled).tolist()
-            what = f'"channels": {listed}'
+            what = f'"channels": {filled.nonzero()[0].tolist()}'
         time_of, stamp = self._recording.time_of, stamp_of(message)
         self._record.write(
             f'{{"topic": {self._quote(topic.name)}, "time": {time_of(time)}, '

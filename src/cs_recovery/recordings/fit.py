@@ -21,7 +21,8 @@ from cs_recovery.recordings.topics import (
 from cs_recovery.signals import SignalModel
 from cs_recovery.signals.history import Floats
 
-_ROWS, _WIDTH, _EXCERPT_ROWS = 120_000, 24, 500
+# Training holds about 700 bytes for each row.
+_ROWS, _WIDTH, _EXCERPT_ROWS = 30_000, 48, 500
 
 
 class _Cutter(Cutter):

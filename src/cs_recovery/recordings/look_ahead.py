@@ -61,7 +61,7 @@ class LookAhead:
         self._samples: list[Sample] = []
         #: How many of the samples are finished, and kept only as context.
         self._done = 0
-        self._max_gap = math.inf
+        self._max_gap, self._window = math.inf, settings.window
         self._scans, self._origin = ScanFiller(), 0
 
     def take(self, run: Run) -> None:
@@ -93,8 +93,10 @@ class LookAhead:
         if isinstance(layout, Beams):
             times = grid.times + (samples[0].stamp - self._origin) / NANOSECONDS
             out = self._scans.fill(layout, times, grid.values, whole, rows, self._max_gap)
-        else:
+        elif grid.times[-1] > 0:
             out = fill_gaps(grid.times, grid.values, self._max_gap)
+        else:  # A driver that sends one stamp for ever: the window is counted in messages.
+            out = fill_gaps(np.arange(float(len(samples))), grid.values, self._window - 0.5)
         filled = out.filled & grid.present
         changed = np.count_nonzero(filled, axis=1) > 0
         missing = np.isnan(out.values) & grid.present & (changed | ~whole)[:, None]

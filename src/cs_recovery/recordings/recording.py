@@ -40,7 +40,8 @@ class Translator(NamedTuple):
     """Between an entry's data and a message. `decode` raises ValueError for malformed data."""
 
     decode: Callable[[Any], Any]
-    encode: Callable[[Any], Any]
+    #: Takes a message and, if only its numbers have changed, the data that it was decoded from.
+    encode: Callable[[Any, Any], Any]
 
 
 class Recording:

@@ -135,7 +135,7 @@ class Rows(Recording):
         set_stamp(message, time)
         return message
 
-    def _encode(self, message: _Message) -> bytes:
+    def _encode(self, message: _Message, original: object) -> bytes:
         table, time = self._table, stamp_of(message)
         assert message.changed is not None
         cells = message.cells + [""] * (self._columns[-1] + 1 - len(message.cells))

@@ -86,7 +86,7 @@ class Reader(Protocol):
         """The recording's last entry was logged at `end`."""
 
 
-_UNDECODED = Translator(lambda data: None, bytes)
+_UNDECODED = Translator(lambda data: None, lambda message, original: original)
 
 
 @contextmanager
