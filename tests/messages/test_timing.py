@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 pytest.importorskip("rclpy")
+from sensor_msgs.msg import JointState
+
 from cs_recovery.messages.cadence import find_period
 from cs_recovery.messages.paths import set_stamp
 from samples import MAKERS, PERIOD, START, joint_state, stamped
@@ -119,7 +121,7 @@ def test_messages_without_a_stamp_go_by_arrival():
     assert set(bench.stamps) == {0}
 
 
-@pytest.mark.parametrize(("first", "dropped"), [(0, 0), (190, 2)])
+@pytest.mark.parametrize(("first", "dropped"), [(0, 0), (190, 7)])
 def test_a_looping_bag_or_restarted_publisher_starts_afresh(first, dropped):
     bench = play(Bench(method="hold"), STEPS[:200], STEPS[:200])
     play(bench, first + STEPS[:50], 200 + STEPS[:50])
@@ -174,3 +176,64 @@ def test_an_overloaded_node_does_not_stand_in_for_what_its_own_queue_lost():
     bench = play(Bench(method="hold"), STEPS[:50], STEPS[:50])
     bench.stream.receive(joint(53), START + 50 * PERIOD, overloaded=True)
     assert not bench.stand_ins
+
+
+def some_joints(stamp, *names):
+    return stamped(JointState(name=names, position=[float(stamp)] * len(names)), stamp)
+
+
+def test_a_batch_of_late_messages_is_no_restart():
+    order = [*range(40), *range(50, 60), *range(40, 50), 60]
+    arrivals = [*range(50), *[49.5] * 10, 50]
+    bench = play(Bench(stand_ins=False), order, arrivals)
+    assert slots(bench.outs) == [*range(40), *range(50, 61)]
+    assert (bench.statistics.restarts, bench.statistics.late) == (0, 10)
+
+
+def test_a_driver_with_a_frozen_stamp_is_passed_on_even_at_rest():
+    bench = Bench()
+    for step in range(40):
+        bench.send(stamped(joint(min(step, 5)), 0), START + step * PERIOD)
+    assert (len(bench.outs), len(bench.stand_ins)) == (40, 0)
+
+
+def test_publishers_that_share_a_joint_are_both_passed_on():
+    bench = Bench(method="hold")
+    for step in range(10, 60):
+        bench.send(some_joints(step, "arm", "torso"))
+        bench.send(some_joints(step - 2.5, "head", "torso"), START + step * PERIOD + 1)
+    assert (len(bench.outs), len(bench.stand_ins)) == (100, 0)
+
+
+def test_joints_that_move_to_one_publisher_are_not_stood_in_for():
+    bench = Bench(method="hold")
+    for step in range(30):
+        bench.send(some_joints(step, "a"))
+        bench.send(some_joints(step, "b"))
+    for step in range(30, 90):
+        bench.send(some_joints(step, "a", "b"))
+    assert not bench.stand_ins
+    assert bench.stream.stale_channels(START + 90 * PERIOD) == []
+
+
+def test_a_pause_after_the_first_message_does_not_keep_a_channel_alive_for_minutes():
+    bench = play(Bench(method="hold"), [0, 1000], [0, 1000])
+    message = joint(3000)
+    message.position[0] = np.nan
+    assert np.isnan(bench.send(message).message.position[0])
+
+
+def test_a_source_that_dies_as_the_clock_jumps_back_looks_dead():
+    bench = play(Bench(method="hold"), STEPS[:50], 10**5 + STEPS[:50])
+    bench.stream.stand_in_if_overdue(START)
+    assert bench.stream.tracks[0].is_silent(START + 100 * PERIOD)
+
+
+def test_a_stand_in_keeps_a_whole_number_within_its_type():
+    from sensor_msgs.msg import NavSatFix
+
+    bench = Bench("sensor_msgs/msg/NavSatFix", fields=("position_covariance_type",))
+    for step in range(64):
+        bench.send(stamped(NavSatFix(position_covariance_type=4 * step + 3), step))
+    bench.wait(START + 80 * PERIOD)
+    assert {out.message.position_covariance_type for out in bench.stand_ins} == {255}

@@ -109,6 +109,17 @@ def test_best_effort_peers_work_on_both_sides_even_when_they_join_later(ros):
     ros.node.destroy_publisher(reliable.publisher)
     ends = Ends(ros, qos=qos_profile_sensor_data).connect(joint_state(1))
     assert ends.send(joint_state(2))[0] == joint_state(2)
+    ros.node.destroy_publisher(ends.publisher)
+    ros.publisher(JointState, "/in")
+    ros.until(
+        lambda: (
+            [
+                end.qos_profile.reliability.name
+                for end in ros.node.get_subscriptions_info_by_topic("/in")
+            ]
+            == ["RELIABLE"]
+        )
+    )
 
 
 def test_qos_can_be_overridden(ros):
@@ -123,15 +134,17 @@ def test_qos_can_be_overridden(ros):
 
 
 def test_stand_ins_come_on_their_own_and_stop_at_max_gap(ros):
-    ros.start("cs_recovery", REMAP, max_gap=0.55)
+    ros.start("cs_recovery", REMAP, max_gap=0.55, stand_ins=False)
     ends = Ends(ros).connect(joint_state(0))
+    assert ros.set_parameter("/cs_recovery", "stand_ins", True).successful
     start = time.monotonic()
-    for step in range(1, 13):
+    for step in range(1, 15):
         ros.spin_for(start + 0.1 * step - time.monotonic())
         ends.publisher.publish(joint_state(10 * step))
+    ros.until(lambda: ends.statuses and stamp_of(ends.statuses[-1]) == START + 190 * PERIOD)
     ros.diagnosis(lambda status, _: status.level == ERROR and "stopped" in status.message)
     assert [stamp_of(one) for one in ends.outputs[-5:]] == [
-        START + s * PERIOD for s in range(130, 180, 10)
+        START + s * PERIOD for s in range(150, 200, 10)
     ]
     assert all(status.stand_in for status in ends.statuses[-5:])
     assert np.isfinite(ends.outputs[-1].position).all()
@@ -180,6 +193,7 @@ def test_an_unknown_type_says_what_to_do_and_works_once_told(ros):
         (REMAP, {"max_gapp": 0.1}, "Did you mean 'max_gap'"),
         (REMAP, {"model": "absent.npz"}, "absent.npz"),
         (REMAP, {"type": "nope/msg/Nope"}, "Cannot import"),
+        (REMAP, {"qos_overrides./in.subscription.depth": "deep"}, "whole number"),
     ],
 )
 def test_a_bad_start_is_refused(ros, remap, parameters, cause):
@@ -235,3 +249,18 @@ def test_frames_are_repaired_by_their_mask_and_skipped_when_they_pile_up(ros):
     ros.diagnosis(lambda _, values: int(values.get("skipped", 0)))
     ros.until(lambda: stamp_of(ends.outputs[-1]) == START + step * PERIOD)
     assert len(ends.outputs) < step
+
+
+def test_each_frame_waits_for_its_own_mask_and_one_with_none_is_reported(ros):
+    ros.start("cs_recovery", REMAP, method="median", type="sensor_msgs/Image")
+    picture = np.full((8, 8), 200, np.uint8)
+    masks = ros.publisher(Image, "/in/mask", 10)
+    ends = Ends(ros, Image, qos=10).connect(image(0, picture, "mono8"))
+    ros.until(masks.get_subscription_count)
+    assert ends.send(image(1, picture, "mono8"))[0] == image(1, picture, "mono8")
+    ros.diagnosis(lambda _, values: int(values.get("without_mask", 0)))
+    lost = np.eye(8, dtype=np.uint8)
+    for step in (2, 3):
+        masks.publish(image(step, lost, "mono8"))
+    output, _ = ends.send(image(2, picture * (1 - lost), "mono8"))
+    assert output == image(2, picture, "mono8")

@@ -71,6 +71,11 @@ class Cadence:
         self._spread = 0.0
 
     @property
+    def is_rough(self) -> bool:
+        """Whether the period rests on so few intervals that one pause could have made it."""
+        return not self._told_period and len(self._intervals) < _LEAST_INTERVALS // 2
+
+    @property
     def settled(self) -> bool:
         if self._told_period:
             return bool(self._recent)

@@ -46,6 +46,8 @@ class FieldsCodec(Codec):
         super().__init__(settings)
         self._paths = [paths.normalized(path) for path in settings.fields]
         self._present: list[str] | None = None
+        #: The least and greatest value seen of each whole number. Its type holds those.
+        self._integers: dict[int, tuple[float, float]] = {}
 
     def present(self, message: Any) -> list[str]:
         """The paths to read in this message."""
@@ -62,6 +64,11 @@ class FieldsCodec(Codec):
         self._number_paths = numbers
         self._array_paths = [path for path, is_array in found.items() if is_array]
         self._scalars = [_leaf(path) for path in numbers]
+        self._integers = {
+            channel: (math.inf, -math.inf)
+            for channel, leaf in enumerate(self._scalars)
+            if isinstance(leaf.read(message), int | np.integer)
+        }
         self._arrays = [_leaf(path) for path in self._array_paths]
         self._rotations = [
             Rotation([numbers.index(path[:-1] + axis) for axis in "xyzw"])
@@ -93,6 +100,9 @@ class FieldsCodec(Codec):
         if not math.isnan(sentinel):
             marks = (sentinel, float(np.float32(sentinel)))
             numbers = [math.nan if number in marks else number for number in numbers]
+        for channel, (least, greatest) in self._integers.items():
+            if not math.isnan(number := numbers[channel]):
+                self._integers[channel] = min(least, int(number)), max(greatest, int(number))
         for rotation in self._rotations:
             rotation.align(numbers)
         arrays = [self._numbers(leaf.read(message)) for leaf in self._arrays]
@@ -112,9 +122,14 @@ class FieldsCodec(Codec):
         numbers, chosen = values[:start].tolist(), where[:start].tolist()
         for rotation in self._rotations:
             rotation.restore(numbers, chosen)
+        for channel, (least, greatest) in self._integers.items():
+            if math.isfinite(numbers[channel]) and least <= greatest:
+                numbers[channel] = min(max(round(numbers[channel]), least), greatest)
+            else:
+                chosen[channel] = False  # An integer has no NaN.
         for leaf, number, is_chosen in zip(self._scalars, numbers, chosen, strict=True):
             if is_chosen:
-                _set_number(leaf.parent(message), leaf.name, leaf.read(message), number)
+                _set_number(leaf.parent(message), leaf.name, number)
         for leaf in self._arrays:
             target = paths.writable(leaf.parent(message), leaf.name)
             end = start + len(target)
@@ -141,11 +156,7 @@ class FieldsCodec(Codec):
                     matrix[diagonal] = given + max(variance, _LEAST_WIDENING * given)
 
 
-def _set_number(parent: Any, name: str, current: Any, number: float) -> None:
-    if not isinstance(current, float | np.floating):
-        if not math.isfinite(number):
-            return
-        number = max(round(number), 0) if current >= 0 > number else round(number)
+def _set_number(parent: Any, name: str, number: float) -> None:
     if name.isdigit():
         parent[int(name)] = number
     else:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cs_recovery.images import ImageRecovery
 from cs_recovery.messages import image
+from cs_recovery.messages.codec import Codec
 from cs_recovery.messages.marks import Marks
 from cs_recovery.messages.settings import StreamSettings
 from cs_recovery.signals.history import Floats
@@ -18,6 +19,14 @@ _FINGERPRINT_BYTES = 4096
 
 def image_recovery(settings: StreamSettings, depth: bool) -> ImageRecovery:
     return ImageRecovery(settings.method, settings.device, depth, settings.max_gap or None)
+
+
+class FrameSource(Codec):
+    """Tells a `Track` what it needs to know of a camera. It reads no pixel."""
+
+    @staticmethod
+    def can_be_overdue(message: Any) -> bool:
+        return False
 
 
 class ImageRepairer:

@@ -18,6 +18,7 @@ class Statistics:
     late: int = 0
     malformed: int = 0
     skipped: int = 0
+    without_mask: int = 0
     overloaded: int = 0
     restarts: int = 0
     values: int = 0

@@ -11,7 +11,7 @@ from typing import Any
 from cs_recovery import signals
 from cs_recovery.messages.cadence import Cadence
 from cs_recovery.messages.codec import Codec
-from cs_recovery.messages.image_repair import ImageRepairer, image_recovery
+from cs_recovery.messages.image_repair import FrameSource, ImageRepairer, image_recovery
 from cs_recovery.messages.marks import Repairer
 from cs_recovery.messages.settings import StreamSettings
 from cs_recovery.messages.statistics import Statistics
@@ -23,6 +23,8 @@ from cs_recovery.signals.history import Floats
 
 MAX_SOURCES = 64
 _MAX_KEYS = 100_000
+# What a field of an unforeseen shape or size can raise, in a codec or in rclpy's setters.
+_MISFITS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError)
 
 
 def load_model(settings: StreamSettings) -> SignalModel | None:
@@ -53,6 +55,7 @@ class Stream:
         self.command: Floats | None = None
         self.tracks: list[Track] = []
         self._sink, self._warn = sink, warn
+        self._codec: type[Codec]
         self._by_key: dict[Hashable, Track] = {}
         self._now = 0
         self._start(settings)
@@ -60,7 +63,7 @@ class Stream:
     def _start(self, settings: StreamSettings) -> None:
         if self.type_name == IMAGE:
             image_recovery(settings, depth=False).warm_up()
-            self._codec, self._model = Codec, None
+            self._codec, self._model = FrameSource, None
         else:
             if settings.method not in signals.METHODS:
                 raise ValueError(
@@ -98,27 +101,34 @@ class Stream:
         self.statistics.received += 1
         self.statistics.overloaded += overloaded
         try:
-            self._track(message).receive(message, now, self.command, mask, not overloaded)
-        except ValueError:
+            keys = self._codec.source_keys(message)
+            track = self._track(keys)
+            track.receive(message, now, frozenset(keys), self.command, mask, not overloaded)
+        except (ValueError, *_MISFITS) as error:
             self.statistics.malformed += 1
-            raise
+            if isinstance(error, ValueError):
+                raise
+            raise ValueError(f"It does not fit {self.type_name}: {error!r}.") from error
 
-    def _track(self, message: Any) -> Track:
-        keys = self._codec.source_keys(message)
+    def _track(self, keys: tuple[Hashable, ...]) -> Track:
         track = self._by_key.get(keys)
         if track is None:
-            known = (self._by_key[key] for key in keys if key in self._by_key)
-            track = next(known, None) or self._new_track()
+            known = list(dict.fromkeys(self._by_key[key] for key in keys if key in self._by_key))
+            track = known[0] if known else self._new_track()
+            for other in known[1:]:  # It would stand in for joints that now arrive elsewhere.
+                self._retire(other)
             if len(self._by_key) > _MAX_KEYS:
                 self._by_key = {t_key: t for t_key, t in self._by_key.items() if t is not track}
             self._by_key.update(dict.fromkeys((*keys, keys), track))
         return track
 
+    def _retire(self, track: Track) -> None:
+        self.tracks.remove(track)
+        self._by_key = {key: other for key, other in self._by_key.items() if other is not track}
+
     def _new_track(self) -> Track:
         if len(self.tracks) >= MAX_SOURCES:
-            oldest = min(self.tracks, key=lambda track: track.last_arrival)
-            self.tracks.remove(oldest)
-            self._by_key = {key: t for key, t in self._by_key.items() if t is not oldest}
+            self._retire(min(self.tracks, key=lambda track: track.last_arrival))
         repairer: Repairer
         if self.type_name == IMAGE:
             repairer = ImageRepairer(self.settings)
@@ -131,6 +141,8 @@ class Stream:
         if now < self._now:
             self.statistics.restarts += 1
             self.reset()
+            for track in self.tracks:
+                track.last_arrival = now
         self._now = now
 
     def reset(self) -> None:
@@ -145,7 +157,11 @@ class Stream:
     def stand_in_if_overdue(self, now: int) -> None:
         self._follow_clock(now)
         for track in self.tracks:
-            track.stand_in_if_overdue(now, self.command)
+            try:
+                track.stand_in_if_overdue(now, self.command)
+            except (ValueError, *_MISFITS) as error:
+                track.reset()
+                self._warn(f"Made no stand-in: {error!r}.")
 
     def stale_channels(self, now: int) -> list[str]:
         """Channels that have been seen, but are no longer filled."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 from rclpy.node import Node
 
 from cs_recovery.messages.paths import stamp_of
+from cs_recovery.messages.statistics import Statistics
 from cs_recovery.messages.table import IMAGE
-from cs_recovery.nodes.graph import IMAGE_DEPTH, Follower, steady_timer
+from cs_recovery.nodes.graph import Follower, steady_timer
 
 _MASK_WAIT_SECONDS = 0.1
+_MOST_MASKS = 16
 
 
 class FrameGate:
@@ -23,42 +26,43 @@ class FrameGate:
         node: Node,
         mask_topic: str,
         deliver: Callable[[Any, Any], None],
-        on_skip: Callable[[], None],
+        statistics: Statistics,
     ) -> None:
-        self._node, self._deliver, self._on_skip = node, deliver, on_skip
-        self._masks: deque[Any] = deque(maxlen=2 * IMAGE_DEPTH)
-        self._waiting: Any = None
+        self._node, self._deliver, self._statistics = node, deliver, statistics
+        self._masks: deque[Any] = deque(maxlen=_MOST_MASKS)
+        #: Each frame with the time at which it stops waiting.
+        self._waiting: deque[tuple[Any, float]] = deque()
         self._follower = Follower(node, mask_topic, lambda _: None, self._on_mask, IMAGE)
-        self._timer = steady_timer(node, _MASK_WAIT_SECONDS, self._release)
+        self._timer = steady_timer(node, _MASK_WAIT_SECONDS / 4, self._release)
         self._timer.cancel()
 
     def offer(self, frame: Any, take: Callable[[], Any]) -> None:
-        self._masks.extend(iter(self._follower.take, None))
-        self._release()
         for newer in iter(take, None):
             frame = newer
-            self._on_skip()
-        self._masks.extend(iter(self._follower.take, None))
-        self._waiting = frame
-        if self._mask() is None and self._node.count_publishers(self._follower.topic):
-            self._timer.reset()
-        else:
-            self._release()
+            self._statistics.skipped += 1
+        self._waiting.append((frame, time.monotonic() + _MASK_WAIT_SECONDS))
+        self._release()
 
     def _on_mask(self, mask: Any) -> None:
         self._masks.append(mask)
-        if self._waiting is not None and self._mask() is not None:
-            self._release()
-
-    def _mask(self) -> Any:
-        stamp = stamp_of(self._waiting)
-        return next((mask for mask in reversed(self._masks) if stamp_of(mask) == stamp), None)
+        self._release()
 
     def _release(self) -> None:
-        self._timer.cancel()
-        if self._waiting is not None:
-            frame, mask, self._waiting = self._waiting, self._mask(), None
+        self._masks.extend(iter(self._follower.take, None))
+        masks = {stamp_of(mask): mask for mask in self._masks}
+        while self._waiting:
+            frame, limit = self._waiting[0]
+            mask = masks.get(stamp_of(frame))
+            if mask is None and self._node.count_publishers(self._follower.topic):
+                if time.monotonic() < limit:
+                    break
+                self._statistics.without_mask += 1
+            self._waiting.popleft()
             self._deliver(frame, mask)
+        if not self._waiting:
+            self._timer.cancel()
+        elif self._timer.is_canceled():
+            self._timer.reset()
 
     def destroy(self) -> None:
         self._follower.destroy()

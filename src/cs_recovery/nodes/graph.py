@@ -19,7 +19,6 @@ from cs_recovery.messages.table import IMAGE, full_type_name
 # Enough for a burst at 1 kHz. Of frames, only the newest matter.
 DEPTH, IMAGE_DEPTH = 100, 5
 _SEARCH_SECONDS, _WATCH_SECONDS = 0.02, 0.25
-_RELIABILITIES = ("auto", "reliable", "best_effort")
 _POLICIES = (QoSPolicyKind.HISTORY, QoSPolicyKind.DEPTH, QoSPolicyKind.DURABILITY)
 
 
@@ -97,7 +96,7 @@ class Follower:
         #: Why there is no subscription although there is a publisher.
         self.problem = ""
         self._subscription: Any = None
-        self._reliable = True
+        self._reliable, self._announced = True, False
         self._wanted = self._declare_reliability()
         self._timer = steady_timer(node, _SEARCH_SECONDS, self._poll)
         if self.type_name:
@@ -111,10 +110,7 @@ class Follower:
             self._node.declare_parameter(
                 name, "auto", ParameterDescriptor(description=text, read_only=True)
             )
-        wanted = self._node.get_parameter(name).value
-        if wanted not in _RELIABILITIES:
-            raise ValueError(f"{name} must be one of {', '.join(_RELIABILITIES)}, not {wanted!r}.")
-        return wanted
+        return self._node.get_parameter(name).value
 
     @property
     def connected(self) -> bool:
@@ -137,17 +133,18 @@ class Follower:
         type_name = self.type_name or next(iter(types), "")
         offers = [one.qos_profile for one in publishers if one.topic_type == type_name]
         # A reliable subscriber hears no best-effort publisher, and nobody is told.
-        reliable = self._reliable and all(
-            offer.reliability != ReliabilityPolicy.BEST_EFFORT for offer in offers
-        )
+        reliable = all(offer.reliability != ReliabilityPolicy.BEST_EFFORT for offer in offers)
+        reliable = reliable if offers else self._reliable
         reliable = reliable if self._wanted == "auto" else self._wanted == "reliable"
         if not type_name or (self.connected and reliable == self._reliable):
             return
         kind = message_class(type_name)
         if self.connected:
             self._node.destroy_subscription(self._subscription)
-        else:
+            self._subscription = None
+        if not self._announced:
             self._on_type(type_name)
+            self._announced = True
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         qos = QoSProfile(depth=_depth(type_name), reliability=policy)
         self._subscription = _with_overrides(

@@ -13,7 +13,16 @@ from cs_recovery.messages.stream import Stream
 from cs_recovery.nodes.diagnostics import ERROR, OK, WARN, Report
 
 _MOST_NAMES = 64
-_TOTALS = ("received", "stand_ins", "duplicates", "late", "malformed", "skipped", "restarts")
+_TOTALS = (
+    "received",
+    "stand_ins",
+    "duplicates",
+    "late",
+    "malformed",
+    "skipped",
+    "without_mask",
+    "restarts",
+)
 
 
 class Health:
@@ -54,10 +63,14 @@ class Health:
             level, summary = WARN, f"Dropped {new.malformed} malformed messages"
         elif not silent:
             level, summary = WARN, "No message yet"
+        elif new.received and not new.published:
+            level, summary = ERROR, "Messages arrive, but each is a repeat or older than the last"
         elif all(silent):
             level, summary = ERROR, "The input has stopped"
         elif new.skipped:
             level, summary = WARN, f"Overloaded: skipped {new.skipped} frames"
+        elif new.without_mask:
+            level, summary = WARN, f"{new.without_mask} frames came with no mask of their stamp"
         elif new.overloaded:
             level, summary = WARN, "Overloaded: messages come faster than they are repaired"
         elif stale:

@@ -48,6 +48,7 @@ class Link:
         self._health = Health()
         self._active = False
         self._sequence = self._backlog = 0
+        self._quiet_until = 0.0
         self._status = FillStatus()
         self._arrived_at: float | None = None
         self._wake_at: int | None = None
@@ -69,7 +70,7 @@ class Link:
         self._publishers = [self._output, self._status_output]
         if type_name == IMAGE:
             mask_topic = self._settings.mask_topic or f"{self._source}/mask"
-            self._frames = FrameGate(node, mask_topic, self._receive, self._on_skip)
+            self._frames = FrameGate(node, mask_topic, self._receive, stream.statistics)
         self._stream = stream
         node.get_logger().info(f"{self._source} -> {self._output.topic_name} ({type_name})")
 
@@ -86,13 +87,10 @@ class Link:
                 self._stream.command = command
 
     def _log(self, text: str) -> None:
-        self._node.get_logger().warning(
-            f"{self._source}: {text}", throttle_duration_sec=_LOG_SECONDS
-        )
-
-    def _on_skip(self) -> None:
-        if self._stream is not None:
-            self._stream.statistics.skipped += 1
+        # rclpy throttles by line of code, so one stream would silence the others.
+        if time.monotonic() >= self._quiet_until:
+            self._quiet_until = time.monotonic() + _LOG_SECONDS
+            self._node.get_logger().warning(f"{self._source}: {text}")
 
     def _on_message(self, message: Any) -> None:
         if not self._active:

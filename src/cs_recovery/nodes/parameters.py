@@ -20,6 +20,21 @@ from rclpy.parameter import Parameter
 from cs_recovery.settings import Settings, Spec, refuse_unknown
 
 S = TypeVar("S", bound=Settings)
+_QOS_CHOICES = {
+    "durability": ("volatile", "transient_local", "system_default"),
+    "history": ("keep_last", "keep_all", "system_default"),
+    "publisher.reliability": ("reliable", "best_effort", "system_default"),
+    "subscription.reliability": ("auto", "reliable", "best_effort"),
+}
+
+
+def _check_qos_override(name: str, value: object) -> None:
+    """rclpy looks at an override only when its topic is opened, which may be long after start."""
+    if name.endswith(".depth") and not (type(value) is int and 0 < value <= 10**6):
+        raise ValueError(f"{name} must be a whole number from 1 to 1,000,000, not {value!r}.")
+    for policy, choices in _QOS_CHOICES.items():
+        if name.endswith(f".{policy}") and value not in choices:
+            raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def _describe(spec: Spec) -> ParameterDescriptor:
@@ -47,8 +62,10 @@ def declare(node: Node, kind: type[S], on_change: Callable[[S], None] | None = N
     specs = kind.specs()
     # ROS ignores a parameter that nobody declares. A near miss is a typo; any other name may be
     # meant for another node.
-    for name in node._parameter_overrides:
-        if name not in specs and difflib.get_close_matches(name, specs, cutoff=0.85):
+    for name, override in node._parameter_overrides.items():
+        if name.startswith("qos_overrides."):
+            _check_qos_override(name, override.value)
+        elif name not in specs and difflib.get_close_matches(name, specs, cutoff=0.85):
             refuse_unknown([name], specs, "parameter")
     values = {}
     for name, spec in specs.items():

@@ -21,6 +21,8 @@ from cs_recovery.sparse.decoder import check_amount
 from cs_recovery.sparse.files import read_array
 from cs_recovery.sparse.matrix import MAX_ENTRIES
 
+TOPICS = (("decode_sparse", "serves", "cs_msgs/DecodeSparse"),)
+
 
 @dataclass(frozen=True)
 class SparseSettings(Settings):
