@@ -7,6 +7,7 @@ Without `policy` it starts the recovery alone. config/ has examples for an arm a
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
@@ -31,10 +32,10 @@ def _nodes(context: LaunchContext) -> list[Node]:
                 {
                     name: ParameterValue(given[name], value_type=str)
                     if isinstance(spec.default, str)
-                    else given[name]
+                    else LaunchConfiguration(name)
                     for name, spec in specs.items()
                 },
-                {"use_sim_time": given["use_sim_time"]},
+                {"use_sim_time": LaunchConfiguration("use_sim_time")},
             ],
             output="screen",
             on_exit=Shutdown(),  # The agent then stops the robot.

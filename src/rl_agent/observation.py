@@ -20,6 +20,8 @@ from cs_recovery.signals.history import Floats
 from rl_agent.mapping import Term, per_value
 
 _ALL = slice(None)
+# A stamp further behind than this is on another clock, such as a bag's or a device's uptime.
+_SAME_CLOCK = 3600 * NANOSECONDS
 
 
 def whole_observation(message: Any, codec: Codec | None) -> NDArray[Any]:
@@ -60,13 +62,17 @@ class Part:
         self._paths = [normalized(path) for path in term.fields]
         self._names = [f"{joint}/{field}" for field in term.fields for joint in term.joints]
         self._codec = (JointStateCodec if term.joints else ScanCodec)(StreamSettings())
+        self._holds_ranges = all(
+            path.partition(".")[0] in ("range", "ranges") for path in self._paths
+        )
         self._layout: Any = None
+        self._stamps = np.zeros(size, np.int64)
+        self._delay = 0
         self.forget()
 
     def forget(self) -> None:
         self.values = np.full(self.size, 0.0 if self.term.last_action else np.nan)
         self._arrivals = np.full(self.size, -np.inf)
-        self._stamps = np.zeros(self.size, np.int64)
 
     def receive(self, message: Any, now: int) -> bool:
         """Returns whether the message held anything new for this term."""
@@ -75,7 +81,12 @@ class Part:
         # A driver that repeats its last message has stopped measuring.
         if not len(values) or (stamp and (self._stamps[mine] == stamp).all()):
             return False
-        self.values[mine], self._arrivals[mine], self._stamps[mine] = values, now, stamp
+        if not self._holds_ranges:  # Elsewhere Inf is no reading, and a limit must not hide it.
+            values = np.where(np.isinf(values), np.nan, values)
+        # A message that was held up on its way is as old as its stamp says.
+        self._delay = now - stamp if stamp and 0 < now - stamp < _SAME_CLOCK else 0
+        self.values[mine], self._stamps[mine] = values, stamp
+        self._arrivals[mine] = now - self._delay
         return True
 
     def _read(self, message: Any) -> tuple[Any, Floats]:
@@ -90,7 +101,10 @@ class Part:
             return self._mine, values[self._theirs]
         if term.sectors:
             ranges = self._codec.read(message)
-            return _ALL, nearest_in_sectors(message, ranges, term.sectors, term.angles)
+            nearest = nearest_in_sectors(message, ranges, term.sectors, term.angles)
+            # One scan can lose a whole sector. That keeps its last reading until the timeout.
+            seen = np.flatnonzero(~np.isnan(nearest))
+            return seen, nearest[seen]
         found = [lookup(message, leaf) for path in self._paths for leaf, _ in leaves(message, path)]
         values = np.concatenate(found or [()], axis=None, dtype=np.float64)
         if len(values) != self.size:
@@ -107,7 +121,7 @@ class Part:
         values = self.values
         if self.term.topic:
             age = now - self._arrivals
-            values = np.where((age >= 0) & (age <= self._timeout) & (age < np.inf), values, np.nan)
+            values = np.where((age <= self._timeout) & (age < np.inf), values, np.nan)
         if self._default is not None:
             values = np.where(np.isnan(values), self._default, values)
         return np.minimum(np.maximum(values * self._scale + self._offset, self._low), self._high)
@@ -121,6 +135,11 @@ class Part:
         named = ", ".join(str(labels[i]) for i in np.flatnonzero(bad)[:8])
         if np.isinf(self._arrivals[bad]).any():
             return f"{self.term.topic} has not sent {named}"
+        if self._delay > self._timeout:
+            return (
+                f"{self.term.topic} arrives {self._delay / NANOSECONDS:.2f} s after its stamps. "
+                "Synchronise the clocks, or raise its `timeout`"
+            )
         if np.isfinite(self.values[bad]).any():
             return f"{self.term.topic} is stale ({named})"
         return f"{self.term.topic} has no finite value for {named}"

@@ -54,18 +54,29 @@ class Pilot:
         #: Why it is stopped.
         self.cause = ""
         self._safe_command: Floats | None = None
+        self._now = 0
 
     def receive(self, part: Part, message: Any, now: int) -> bool:
         """Returns whether the message held something new. Raises ValueError if it is malformed."""
+        self._follow_clock(now)
         try:
             return part.receive(message, now)
         except AttributeError as error:
             raise ValueError(f"Its type does not fit the mapping: {error}.") from error
 
+    def _follow_clock(self, now: int) -> None:
+        if now < self._now:
+            if self.state is State.RUNNING:
+                self.stop("The clock jumped back")
+            for part in self.parts:
+                part.forget()
+        self._now = now
+
     def fault(self, now: int) -> str:
         return "; ".join(filter(None, (part.fault(now) for part in self.parts)))
 
     def step(self, now: int) -> None:
+        self._follow_clock(now)
         if self.state is State.STOPPED:
             return
         observation = np.concatenate([part.observe(now) for part in self.parts])
@@ -88,6 +99,7 @@ class Pilot:
 
     def watch(self, now: int) -> None:
         """Stop if the input has gone stale or missing."""
+        self._follow_clock(now)
         if self.state is State.RUNNING and (fault := self.fault(now)):
             self.stop(fault)
 

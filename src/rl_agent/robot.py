@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import time
 from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from rclpy.duration import Duration
@@ -12,7 +13,7 @@ from rclpy.node import Node
 
 from cs_recovery.messages.paths import set_stamp
 from cs_recovery.nodes.diagnostics import ERROR, OK, WARN, Report
-from cs_recovery.nodes.graph import Follower, message_class, resolve, steady_timer
+from cs_recovery.nodes.graph import DEPTH, Follower, message_class, resolve, steady_timer
 from cs_recovery.signals.history import Floats
 from rl_agent.mapping import Mapping
 from rl_agent.observation import Part
@@ -49,25 +50,30 @@ class RobotDriver:
             if part.term.topic:
                 topics.setdefault(part.term.topic, []).append(part)
         self._trigger = None if rate else next(p for p in self._pilot.parts if _is_required(p))
-        self._followers = [
-            Follower(node, topic, lambda _: None, partial(self._on_message, parts))
+        self._followers = {
+            topic: Follower(node, topic, lambda _: None, partial(self._on_message, parts))
             for topic, parts in topics.items()
-        ]
+        }
         self._timers = [steady_timer(node, _WATCH_SECONDS, self._watch)]
         if rate:
             self._timers.append(node.create_timer(1 / rate, self._step))
 
     def _on_message(self, parts: list[Part], message: Any) -> None:
+        # After a delay, only the newest of the waiting messages may lead to a command.
+        waiting = islice(iter(self._followers[parts[0].term.topic].take, None), DEPTH)
+        fresh = [part for one in chain([message], waiting) for part in self._read(parts, one)]
+        if self._trigger in fresh:
+            self._step()
+
+    def _read(self, parts: list[Part], message: Any) -> list[Part]:
         now = self._clock.now().nanoseconds
         try:
-            fresh = [part for part in parts if self._pilot.receive(part, message, now)]
+            return [part for part in parts if self._pilot.receive(part, message, now)]
         except ValueError as error:
             self._malformed += 1
             self._problem = f"{parts[0].term.topic}: {error}"
             self._node.get_logger().warning(self._problem, throttle_duration_sec=5.0)
-            return
-        if self._trigger in fresh:
-            self._pilot.step(now)
+            return []
 
     def _step(self) -> None:
         self._pilot.step(self._clock.now().nanoseconds)
@@ -134,7 +140,7 @@ class RobotDriver:
             self._publisher.wait_for_all_acked(Duration(seconds=1))
         for timer in self._timers:
             self._node.destroy_timer(timer)
-        for follower in self._followers:
+        for follower in self._followers.values():
             follower.destroy()
         self._node.destroy_publisher(self._publisher)
 

@@ -13,7 +13,7 @@ from sensor_msgs.msg import JointState
 
 from rl_agent.mapping import Mapping, Output, Term, read_mapping
 from rl_agent.pilot import Pilot, State
-from samples import imu, linear_policy, scan, stamped
+from samples import START, imu, linear_policy, scan, stamped
 
 SECOND = 10**9
 CONFIG = Path(__file__).parents[2] / "config"
@@ -45,9 +45,9 @@ def test_nothing_is_sent_before_the_first_complete_observation():
     rig = Rig(ARM)
     rig.feed(joints(b=2.0, other=9.0))
     rig.feed(joints(a=math.nan))
-    rig.pilot.watch(10 * SECOND)
+    rig.pilot.watch(SECOND // 10)
     assert (rig.commands, rig.pilot.state) == ([], State.WAITING)
-    rig.feed(joints(a=1.0))
+    rig.feed(joints(a=1.0), SECOND // 10)
     assert rig.commands == [[1, 2]]
 
 
@@ -73,7 +73,7 @@ def test_a_fault_sends_the_safe_command_and_nothing_more_until_enabled(kind, saf
         rig.feed(joints(a=math.nan if fault == "missing" else math.inf), SECOND)
     rig.feed(joints(a=3.0, b=4.0), 3 * SECOND)
     assert rig.commands == [[1, 2], safe]
-    assert "/joints" in rig.pilot.cause
+    assert ("clock" if fault == "clock" else "/joints") in rig.pilot.cause
     rig.pilot.enable()
     rig.pilot.step(3 * SECOND)
     rig.feed(joints(a=5.0, b=6.0), 3 * SECOND)
@@ -154,3 +154,43 @@ def test_a_misspelt_key_names_its_place_and_the_cure(tmp_path):
     file.write_text(yaml.safe_dump({"observation": [ARM, ARM | {"scal": 2}], "action": {}}))
     with pytest.raises(ValueError, match=r"observation 2: .*Did you mean 'scale'"):
         read_mapping(str(file))
+
+
+def test_a_frozen_driver_does_not_restart_the_robot_when_it_is_enabled():
+    rig = Rig(ARM)
+    rig.feed(stamped(joints(a=1.0, b=2.0), 0))
+    rig.pilot.watch(SECOND)
+    rig.pilot.enable()
+    rig.feed(stamped(joints(a=1.0, b=2.0), 0), SECOND)
+    assert rig.commands == [[1, 2], [0, 0]]
+
+
+def test_a_jump_back_stops_the_robot_even_if_a_message_shows_it_first():
+    rig = Rig(ARM)
+    rig.feed(joints(a=1.0, b=2.0), 5 * SECOND)
+    rig.feed(joints(a=3.0, b=4.0), SECOND)
+    assert rig.commands == [[1, 2], [0, 0]]
+
+
+def test_a_message_that_was_held_up_is_as_old_as_its_stamp():
+    rig = Rig(ARM)
+    rig.feed(stamped(joints(a=1.0, b=2.0), 0), START)
+    rig.feed(stamped(joints(a=3.0, b=4.0), 1), START + 2 * SECOND)
+    assert rig.commands == [[1, 2], [0, 0]]
+    assert "arrives 1.99 s after its stamps" in rig.pilot.cause
+
+
+def test_limits_do_not_turn_an_infinite_joint_into_a_reading():
+    rig = Rig(ARM | {"min": -3, "max": 3})
+    rig.feed(joints(a=math.inf, b=2.0))
+    assert not rig.commands
+
+
+def test_a_lost_sector_keeps_its_reading_until_the_timeout():
+    rig = Rig({"topic": "/scan", "sectors": 2})
+    for tenth in range(8):
+        message = scan(tenth)
+        np.asarray(message.ranges)[:] = 2.0
+        np.asarray(message.ranges)[: 200 * bool(tenth)] = np.nan
+        rig.feed(message, tenth * SECOND // 10)
+    assert rig.commands == [[2, 2]] * 6 + [[0, 0]]
