@@ -1,11 +1,14 @@
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from cs_recovery.workers import worker_pool
 from sim_bridge.cli.main import main as cs_sim
 
 ROOT = Path(__file__).parents[1]
@@ -54,3 +57,19 @@ def test_run_names_a_missing_tool(absent, cure, tmp_path):
     )
     assert done.returncode == 1
     assert cure in done.stderr
+
+
+def test_the_built_commands_can_start_workers(tmp_path):
+    pytest.importorskip("rclpy")
+    options = ["--methods", "zero", "--dropout", "0.8", "0.9", "--episodes", "1", "--workers", "2"]
+    command = ["cs-sim", "evaluate", "walker", *options, "--output", tmp_path]
+    subprocess.run(command, capture_output=True, check=True)
+    assert len(list(tmp_path.glob("trials/*.json"))) == 2
+
+
+def test_an_interrupt_does_not_wait_for_running_jobs():
+    with pytest.raises(KeyboardInterrupt), worker_pool(2) as map_jobs:
+        results = map_jobs(time.sleep, [0, 3600, 3600])
+        next(results)
+        raise KeyboardInterrupt
+    assert not multiprocessing.active_children()

@@ -9,7 +9,7 @@ import numpy as np
 
 from cs_recovery.signals import SignalModel, SignalRecovery
 from cs_recovery.signals.history import Floats
-from rl_agent.policy import Policy
+from rl_agent.policy import Actor
 from sim_bridge.walker.game import CHANNELS, ENV_ID
 
 # Far from the small seeds that demos and evaluations use.
@@ -21,7 +21,7 @@ _DROPOUT = 0.92
 Episode = tuple[Floats, Floats]
 
 
-def fit_walker_model(policy: Policy, episodes: int = 60, seed: int = 0) -> SignalModel:
+def fit_walker_model(policy: Actor, episodes: int = 60, seed: int = 0) -> SignalModel:
     """Record `episodes` episodes and fit a model to their true observations.
 
     In the last two thirds the policy sees only what a first model recovers under heavy dropout, so
@@ -44,7 +44,7 @@ def _fit(recorded: list[Episode]) -> SignalModel:
 
 
 def _record(
-    env: gymnasium.Env, policy: Policy, seed: int, recovery: SignalRecovery | None
+    env: gymnasium.Env, policy: Actor, seed: int, recovery: SignalRecovery | None
 ) -> Episode:
     """One episode's observations, and the action before each."""
     rng = np.random.default_rng(seed)

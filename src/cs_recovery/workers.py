@@ -73,7 +73,12 @@ def worker_pool(workers: int | None = None, cluster: str | None = None) -> Itera
         return
     # A forked child would inherit locks held by torch's and OpenBLAS's threads.
     pool = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
+    others = set(multiprocessing.active_children())
     try:
         yield pool.map
+    except KeyboardInterrupt:  # A running job can take an hour.
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.terminate()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)

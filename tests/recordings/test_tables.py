@@ -133,3 +133,8 @@ def test_read_numbers_gives_back_what_was_saved(tmp_path, values, marks, newline
 def test_read_numbers_leaves_out_an_index_and_text(tmp_path):
     path = save(tmp_path, ',name,a,b\n0,x,"1,234.5",\n1,y,2,3\n')
     np.testing.assert_array_equal(read_numbers(path), [[1234.5, np.nan], [2, 3]])
+
+
+def test_read_numbers_keeps_the_place_of_an_empty_column_between_others(tmp_path):
+    path = save(tmp_path, ",1.5,,3,\n,4,,6,\n")
+    np.testing.assert_array_equal(read_numbers(path), [[1.5, np.nan, 3], [4, np.nan, 6]])

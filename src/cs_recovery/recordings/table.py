@@ -226,7 +226,7 @@ class Table:
 
 
 def read_numbers(path: StrPath) -> NDArray[np.float64]:
-    """The numbers of a CSV file as rows and columns, without text, index and empty columns."""
+    """The numbers of a CSV file as rows and columns, without text, index and empty margins."""
     table = Table(path)
     limit = MAX_CELLS // table.width
     data = ((line, row) for line, row, is_data in table.rows() if is_data)
@@ -236,7 +236,9 @@ def read_numbers(path: StrPath) -> NDArray[np.float64]:
     values: Any = np.fromiter(rows, np.dtype((np.float64, (len(table.numeric),))))
     if len(values) > limit:
         raise ValueError(f"{path} has more than {MAX_CELLS:,} cells, which is the limit.")
-    keep = ~np.isnan(values).all(axis=0)
+    used = ~np.isnan(values).all(axis=0)
+    # An empty column between others stays, as NaN: without it, every later index would shift.
+    keep = np.logical_or.accumulate(used) & np.logical_or.accumulate(used[::-1])[::-1]
     if table.header and not table.header[0] and table.numeric[0] == 0:
         keep[0] &= not np.all(np.diff(values[:, 0]) == 1)  # The row index of pandas and R.
     return values[:, keep]
