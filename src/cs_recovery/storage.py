@@ -18,6 +18,7 @@ StrPath = str | os.PathLike[str]
 
 MAX_UNPACKED_BYTES = 1 << 30
 _HEADER = "header"
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 @contextmanager
@@ -40,6 +41,10 @@ def open_zip(path: StrPath) -> zipfile.ZipFile:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, UnicodeError) as error:
         raise ValueError(f"{path} is not a zip or .npz file, or it is truncated.") from error
+    # zipfile can bound the output of no other method.
+    if any(member.compress_type not in _METHODS for member in archive.infolist()):
+        archive.close()
+        raise ValueError(f"{path} is compressed in an unusual way. Pack it with deflate.")
     size = sum(member.file_size for member in archive.infolist())
     if size > MAX_UNPACKED_BYTES:
         archive.close()
@@ -47,6 +52,12 @@ def open_zip(path: StrPath) -> zipfile.ZipFile:
             f"{path} unpacks to {size >> 20} MiB; the limit is {MAX_UNPACKED_BYTES >> 20} MiB."
         )
     return archive
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """`ZipFile.read` would unpack up to 2 GiB before it saw that the stated size is false."""
+    with archive.open(name) as member:
+        return member.read(archive.getinfo(name).file_size)
 
 
 def save_arrays(

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cs_recovery.storage import MAX_UNPACKED_BYTES, read_member
 from rl_agent import inert_pickle
 from rl_agent.inert_pickle import array_of, origin
 from rl_agent.layers import ACTIVATIONS, Singles
@@ -54,7 +55,7 @@ class SavedModel:
     """The settings and weights in a file written by `model.save`."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
-        self._data = json.loads(archive.read("data"))
+        self._data = json.loads(read_member(archive, "data"))
         self._options = self._setting("policy_kwargs") or {}
         name = origin(self._setting("policy_class"))
         if name.rpartition(".")[0] not in _FAMILIES:
@@ -63,7 +64,7 @@ class SavedModel:
                 "PPO, A2C, TD3, DDPG, TQC and TRPO open; export others to ONNX"
             )
         self._family = _FAMILIES[name.rpartition(".")[0]]
-        self._weights = _read_weights(archive.read("policy.pth"))
+        self._weights = _read_weights(read_member(archive, "policy.pth"))
 
     @property
     def was_normalized(self) -> bool | None:
@@ -152,10 +153,17 @@ class SavedModel:
 
 
 def _read_weights(data: bytes) -> dict[str, Singles]:
+    too_large = f"its weights unpack to more than {MAX_UNPACKED_BYTES >> 20} MiB, the limit"
+    if data.startswith(b"PK"):  # Since torch 1.6 they are a zip within the zip.
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+            raise ValueError(too_large)
     import torch
 
     try:
         tensors = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
     except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
         raise ValueError("its policy.pth is damaged, or holds more than weights") from error
+    if 4 * sum(tensor.numel() for tensor in tensors.values()) > MAX_UNPACKED_BYTES:
+        raise ValueError(too_large)  # A tensor with strides of 0 is small until it is copied.
     return {name: tensor.detach().float().numpy() for name, tensor in tensors.items()}

@@ -2,6 +2,7 @@ import io
 import os
 import pickle
 import shutil
+import tracemalloc
 import zipfile
 
 import gymnasium
@@ -164,6 +165,32 @@ def test_a_zip_that_unpacks_to_gigabytes_is_refused_unread(tmp_path):
         archive.filelist[0].file_size = 3 << 30
     with pytest.raises(ValueError, match="unpacks to 3072 MiB"):
         load_policy(tmp_path / "big.zip")
+
+
+def test_gigabytes_hidden_inside_the_weights_are_refused_unread(tmp_path):
+    packed, expanded = io.BytesIO(), io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("archive/data.pkl", b"0")
+        archive.filelist[0].file_size = 3 << 30
+    torch.save({"action_net.weight": torch.zeros(1).expand(1 << 15, 1 << 15)}, expanded)
+    path = saved(fresh(PPO), tmp_path)
+    for weights in (packed, expanded):
+        with pytest.raises(ValueError, match="more than 1024 MiB"):
+            load_policy(rewritten(path, "policy.pth", lambda _, w=weights: w.getvalue()))
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2])
+def test_a_zip_that_understates_its_size_is_not_unpacked(method, tmp_path):
+    with zipfile.ZipFile(tmp_path / "false.zip", "w", method, compresslevel=1) as archive:
+        archive.writestr("data", bytes(1 << 24))
+        archive.writestr("policy.pth", b"0")
+        archive.filelist[0].file_size = 100
+    tracemalloc.start()
+    with pytest.raises(ValueError, match="Cannot load"):
+        load_policy(tmp_path / "false.zip")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 22
 
 
 @pytest.fixture(scope="module")
