@@ -65,6 +65,12 @@ def test_training_resumes_from_its_checkpoint_and_exports_the_actor(tmp_path, mo
     assert load_policy(tmp_path / "policy.npz").action_shape == (4,)
 
 
+def test_a_walker_model_is_fitted_from_play(tmp_path):
+    assert main(["train", "walker-model", "--episodes", "2", "--output", str(tmp_path)]) == 0
+    trial = Trial("walker", WITH_MODEL, 0.3, 2, seed=500, model=str(tmp_path / "model.npz"))
+    assert max(play(trial)) > 200
+
+
 def test_the_lidar_is_compressible_and_foot_contact_is_not():
     channels = set(compressible_channels(1))
     assert set(range(14, 20)) <= channels
