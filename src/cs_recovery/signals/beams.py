@@ -17,11 +17,10 @@ MAX_HOLE_BEAMS = 16
 MAX_HOLE_ANGLE = math.radians(10)
 # Two ranges lie on one surface if they differ by less than this, in metres and per metre.
 _SURFACE, _SURFACE_PER_METRE = 0.03, 0.02
-# After this many readings that agree, a beam looks at something that stands still.
-_STEADY_READINGS = 2
-_BESIDE = 3
 _CHECK_EVERY = 7
-_BELIEF, _LAST, _SEEN, _STEADY, _VARIANCE = range(5)
+# For each beam: its last output, its last reading, the time of that, the time since which its
+# readings have lain on one surface, and the variance of their changes.
+_BELIEF, _LAST, _SEEN, _SINCE, _VARIANCE = range(5)
 
 
 class Beams(NamedTuple):
@@ -59,8 +58,8 @@ class RangeRecovery:
         self._time, self._errors, self._scans = previous._time, previous._errors, previous._scans
 
     def reset(self) -> None:
-        self._state[[_BELIEF, _LAST, _SEEN]] = np.nan
-        self._state[[_STEADY, _VARIANCE]] = 0.0
+        self._state[[_BELIEF, _LAST, _SEEN, _SINCE]] = np.nan
+        self._state[_VARIANCE] = 0.0
         self._time = -math.inf
         self._lesson: tuple[Floats, Floats] | None = None
 
@@ -129,38 +128,39 @@ def _agree(a: float, b: float) -> bool:
 
 
 @njit(cache=True, inline="always")
-def _stands_still(
-    values: Floats, state: Floats, start: int, end: int, nearest: float, farthest: float
-) -> bool:
-    """Whether nothing has moved lately in a hole, or beside it."""
-    for beam in range(max(start - _BESIDE, 0), min(end + _BESIDE, len(values))):
-        reading, last = _surface(values[beam], nearest, farthest), state[_LAST, beam]
-        if math.isnan(reading) and math.isnan(last):
-            continue
-        if state[_STEADY, beam] < _STEADY_READINGS:
-            return False
-        if not (math.isnan(reading) or _agree(reading, last)):
-            return False
-    return True
+def _advances(state: Floats, beam: int, side: int, surface: float) -> bool:
+    """Whether the `surface` seen at `side` may cover `beam`, which has not looked past its edge."""
+    if surface > state[_LAST, beam]:
+        return False
+    if not _agree(surface, state[_LAST, side]):
+        return True
+    for other in range(side, beam, 1 if side < beam else -1):
+        if _agree(surface, state[_LAST, other]) and state[_SINCE, other] >= state[_SEEN, beam]:
+            return True
+    return False
 
 
 @njit(cache=True, inline="always")
 def _choose(
-    state: Floats, beam: int, left: int, right: int, a: float, b: float, still: bool
+    state: Floats, beam: int, left: int, right: int, a: float, b: float
 ) -> tuple[float, float]:
     """The range for `beam`, between readings `a` at `left` and `b` at `right`, and its doubt."""
-    own = state[_BELIEF, beam]
-    near = min(a, b)
+    own, last = state[_BELIEF, beam], state[_LAST, beam]
     flat = _agree(a, b) and math.isfinite(a)
-    between = a + (b - a) * (beam - left) / (right - left) if flat and a != b else near
+    between = a + (b - a) * (beam - left) / (right - left) if flat and a != b else min(a, b)
     if _agree(own, between):
         return (own + between) / 2 if flat else min(own, between), 0.0
-    if still and _agree(own, state[_LAST, beam]):
-        return own, 0.0
-    doubt = abs(own - between) / 2 if math.isfinite(own + between) else 0.0
-    # Something nearer was here. It is gone only if a neighbour saw it too, and now sees past it.
-    gone = flat and (_agree(own, state[_BELIEF, left]) or _agree(own, state[_BELIEF, right]))
-    return own if own < between and not gone else between, doubt
+    doubt = abs(last - between) / 2 if math.isfinite(last + between) else 0.0
+    if last > between:
+        coming = a if _advances(state, beam, left, a) else math.inf
+        coming = min(coming, b if _advances(state, beam, right, b) else math.inf)
+        if coming < math.inf:
+            return between if flat else coming, doubt
+    elif own > last and not _agree(own, last):
+        return min(own, between), doubt  # What it saw was found to be gone in an earlier scan.
+    elif flat and (_agree(last, state[_BELIEF, left]) or _agree(last, state[_BELIEF, right])):
+        return between, doubt  # A neighbour saw the same thing, and now sees past it.
+    return last, 0.0 if state[_SINCE, beam] < state[_SEEN, beam] else doubt
 
 
 @njit(cache=True, error_model="numpy")
@@ -181,7 +181,6 @@ def _fill(
         while end < size and math.isnan(values[end]):
             lost += now - state[_SEEN, end] <= max_gap  # A blind sector is not part of a new hole.
             end += 1
-        still = end > start and _stands_still(values, state, start, end, nearest, farthest)
         for beam in range(start, end):
             std[beam] = np.nan
             if lost > widest or (lost == size > 1 and widest < math.inf):
@@ -195,7 +194,7 @@ def _fill(
                 left, right = start - 1 if has_left else end, end if has_right else start - 1
                 a = _surface(values[left], nearest, farthest)
                 b = _surface(values[right], nearest, farthest)
-                fill, doubt = _choose(state, beam, left, right, a, b, still)
+                fill, doubt = _choose(state, beam, left, right, a, b)
             if math.isfinite(fill):  # "No return" would be a claim that the way is free.
                 values[beam], filled[beam] = fill, True
                 std[beam] = max(math.sqrt(state[_VARIANCE, beam]), doubt)
@@ -224,6 +223,7 @@ def _remember(
             if math.isfinite(guess[beam]) and guess[beam] != values[beam]:
                 errors[0] += abs(guess[beam] - reading)
                 errors[1] += abs(last - reading)
-        state[_STEADY, beam] = state[_STEADY, beam] + 1 if _agree(reading, last) else 0
+        if not _agree(reading, last):
+            state[_SINCE, beam] = now
         state[_BELIEF, beam] = state[_LAST, beam] = reading
         state[_SEEN, beam] = now

@@ -1,0 +1,44 @@
+"""Holes in a scan that last for several scans, as real ones do."""
+
+import numpy as np
+
+from cs_recovery.signals.beams import Beams, RangeRecovery
+
+HOLE = slice(40, 55)
+
+
+def wall(*boxes):
+    ranges = np.full(100, 5.0)
+    for distance, start, end in boxes:
+        ranges[start:end] = distance
+    return ranges
+
+
+def fills(seen, holed):
+    """The outputs for the scans `holed`, which lack `HOLE` and follow the whole scans `seen`."""
+    recovery, scans = RangeRecovery(Beams(100, 0.0, 0.01, 0.1, 10.0)), np.array([*seen, *holed])
+    scans[len(seen) :, HOLE] = np.nan
+    return np.array([recovery.fill(s, k / 10).values for k, s in enumerate(scans)])[len(seen) :]
+
+
+def test_an_edge_that_stands_still_is_not_spread_over_a_hole_with_a_flickering_beam():
+    scene, flicker = wall((1.0, 30, 43)), wall((1.0, 30, 43), (7.0, 50, 51))
+    np.testing.assert_array_equal(fills([scene, flicker] * 2 + [scene], [scene] * 5), [scene] * 5)
+
+
+def test_a_passer_by_leaves_no_ghost_and_takes_no_pole_along():
+    scene = wall((2.0, 47, 48))
+    passing = wall((2.0, 47, 48), (1.0, 30, 40))
+    out = fills([scene] * 3, [passing, scene, scene])
+    assert (out[0, HOLE] == 1.0).all()
+    np.testing.assert_array_equal(out[1:], [scene] * 2)
+
+
+def test_an_obstacle_that_enters_a_hole_covers_it_for_as_long_as_it_stays():
+    out = fills([wall()] * 3, [wall((1.0, 30, 48))] * 8)
+    assert (out[:, HOLE] == 1.0).all()
+
+
+def test_a_wall_that_creeps_nearer_is_followed_inside_a_hole():
+    scans = [np.full(100, 3.0 - 0.02 * k) for k in range(25)]
+    np.testing.assert_allclose(fills(scans[:3], scans[3:]), scans[3:], atol=0.03)
