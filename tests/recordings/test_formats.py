@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 import struct
+import tracemalloc
 import zlib
 from contextlib import closing
 
@@ -12,6 +13,9 @@ import pytest
 import yaml
 from rosbags.highlevel import AnyReader
 from rosbags.typesys import get_types_from_msg
+
+from cs_recovery.recordings.container import zstd
+from cs_recovery.recordings.mcap import MAGIC
 
 every_format = pytest.mark.parametrize("bags", ["mcap", "sqlite", "ros1"], indirect=True)
 only_sqlite = pytest.mark.parametrize("bags", ["sqlite"], indirect=True)
@@ -204,6 +208,67 @@ def test_flipped_bytes_never_crash(bags, tmp_path):
         bad[random.choice(np.flatnonzero((good != 0) & (good != 32)), 3)] ^= 0xC4
         file.write_bytes(bad.tobytes())
         assert main(["repair", str(source), str(bags.path("out")), "--overwrite"]) in (0, 2)
+
+
+@pytest.mark.parametrize(
+    ("size", "cause"), [(0, "wrong size"), (1 << 40, "the limit is"), (None, "ends in the middle")]
+)
+def test_a_size_that_lies_takes_no_memory(size, cause, cli, tmp_path):
+    packed = zstd.compress(bytes(1 << 26))
+    fields = struct.pack("<QQQI", 0, 0, size or 0, 0), sized(b"zstd")
+    chunk = record(6, *fields, struct.pack("<Q", len(packed)), packed)
+    chunk = struct.pack("<BQ", 6, 1 << 29) if size is None else chunk
+    (tmp_path / "in.mcap").write_bytes(MAGIC + chunk + record(2, bytes(20)) + MAGIC)
+    tracemalloc.start()
+    try:
+        assert cause in cli("repair", "in.mcap", "out.mcap", fails=True)
+        assert tracemalloc.get_traced_memory()[1] < 1 << 25
+    finally:
+        tracemalloc.stop()
+
+
+@only_sqlite
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("topics SET type = x'00'", "lacks its name, type"),
+        ("metadata SET metadata = CAST(x'ff' AS TEXT)", "column 'metadata'. Copy it"),
+        (
+            "message_definitions SET encoded_message_definition = "
+            "replace(encoded_message_definition, 'position', 'place')",
+            "lacks the standard field 'position'",
+        ),
+    ],
+)
+def test_damaged_tables_are_refused_with_their_cause(bags, change, cause, cli):
+    source = bags.write(bags.waves(5))
+    with closing(sqlite3.connect(source / "in.db3")) as database:
+        database.executescript(f"UPDATE {change}")
+    assert cause in cli("repair", source, "out", fails=True)
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        "- " * 2000,
+        "{relative_file_paths: []}",
+        "{relative_file_paths: [in.mcap, in.mcap]}",
+        "{relative_file_paths: [in.mcap], compression_mode: [x]}",
+        "{day: 2020-99-99}",
+        " " * (9 << 20),
+    ],
+    ids=["deep", "no file", "twice", "list", "date", "huge"],
+)
+def test_damaged_metadata_is_named(bags, about, cli):
+    source = bags.write(bags.waves(5))
+    (source / "metadata.yaml").write_text(f"rosbag2_bagfile_information:\n  {about}")
+    assert "metadata.yaml is" in cli("repair", source, "out", fails=True)
+
+
+def test_damaged_metadata_inside_an_mcap_file_is_named(bags, cli):
+    file = bags.write(bags.waves(5)) / "in.mcap"
+    file.write_bytes(file.read_bytes().replace(b"custom_data", b"\xffustom_data"))
+    assert "in.mcap is truncated or damaged" in cli("repair", file, "out.mcap", fails=True)
 
 
 @only_sqlite

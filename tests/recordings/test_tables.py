@@ -31,6 +31,13 @@ FILES = {
     "thousands": ("t;x\n0;1 200,5\n1;_\n2;1\xa0201,0\n", "", "1200,75"),
     "a spreadsheet's errors": ("x,level\n1,info\n_,info\n2,info\n", "#DIV/0!", "1.5"),
     "a remark at the end": ("t,x\n-,-\n0,1\n1,_\n2,2\nExported by hand\n", "", "1.5"),
+    "a column of rare remarks": ("t,x,event\n0,1,go\n1,_,\n2,2,\n", "", "1.5"),
+    "a padded title": ("Run 7,,\nname,t,x\na,0,1\nb,1,_\nc,2,2\n", "", "1.5"),
+    "numbers as names": ("t,1,2\n0,1,1\n1,_,1\n2,2,1\n", "", "1.5"),
+    "quotes after spaces": ('t, x, y\n0, 1, "a, b"\n"1", _, "c ""d"""\n2, 2, "e"\n', "", "1.5"),
+    "aligned columns": ("  0   1  7\n  1   _  7 \n  2   2  7\n", "nan", "1.5"),
+    "minutes": ("time [min],x\n0,0\n1,_\n4,8\n", "", "2"),
+    "a flag": ("t,x\n0,0\n1,0\n3,_\n4,1\n5,1\n", "", "1"),
     "whole numbers and semicolons": ("t;x\n0;1\n1;_\n2;3\n", "", "2"),
 }
 
@@ -60,6 +67,7 @@ def test_the_blank_is_filled_and_every_other_byte_is_kept(name, cli, tmp_path):
         ("t", "{}".format),
         ("time [ms]", lambda k: f"{20 * k}"),
         ("%time", lambda k: f"{1700000000123456789 + k * 10**7}"),
+        ("Time", "12:00:{:02}".format),
         ("timestamp", "2024-01-31 12:00:{:02}+01:00".format),
     ],
 )
@@ -88,6 +96,16 @@ def test_a_column_that_starts_empty_is_filled_once_it_is_seen(cli, tmp_path):
     assert repaired(cli, tmp_path, text) == text.replace("650,1,\n", "650,1,2\n")
 
 
+def test_a_column_that_starts_empty_may_turn_out_to_be_text(cli, tmp_path):
+    text = "t,x,event\n" + "".join(f"{k},1,{'bump' * (k == 650)}\n" for k in range(700))
+    assert repaired(cli, tmp_path, text.replace("\n5,1,", "\n5,,")) == text
+
+
+def test_what_is_left_unfilled_is_explained(cli, tmp_path):
+    printed = cli("repair", save(tmp_path, "a,b,c\n1,1,\n,,\n3,3,\n"), "out.csv")
+    assert "write NaN in them" in printed and "within --max-gap" in printed
+
+
 def test_quaternion_columns_keep_unit_length_across_a_flip(cli, tmp_path):
     repaired(cli, tmp_path, "t,qw,qx,qy,qz\n0,1,0,0,0\n1,,,,\n2,-0.6,-0.8,0,0\n")
     np.testing.assert_allclose(read_numbers(tmp_path / "out.csv")[1, 1:3], [0.8**0.5, 0.2**0.5])
@@ -98,12 +116,15 @@ def test_quaternion_columns_keep_unit_length_across_a_flip(cli, tmp_path):
     [
         ("", "no numbers"),
         ("t,x\n0,1\n1,2\n2,oops\n3,4\n4,5\n", "row 4: 'oops'"),
+        ("t,x\n0,oops\n1,2\n2,3\n", "row 2: 'oops'"),
         ("t,x\n0,1\n1,2\n2,3,4\n3,4\n", "row 4: 3 cells"),
         ("t;x\n0;1.5\n1;2,5\n", "mixes"),
         ("t\tx\n0\t1,234\n1\t2,345\n", "decimals or thousands"),
         ("1,5\n2,5\n", "two numbers, or one"),
         ("time,x\n01/02/2024,1\n02/02/2024,2\n", "'01/02/2024'"),
         ("t,note\n0,a\n1,b\n", "no column of numbers"),
+        ('t,x,n\n0,1,a\n1,,"b\n2,2,c\n', "row 3: a quote is never closed"),
+        pytest.param("t,x\n" + "1," * 600_000, "a line of over", id="long"),
         ("t\0,\0x\0", "UTF-8"),
     ],
 )

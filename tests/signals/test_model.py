@@ -97,6 +97,7 @@ def test_long_and_wide_recordings_are_cut_down(run, waves, monkeypatch):
         (([np.zeros((30, 2)), np.zeros((30, 3))],), "equal width"),
         (([np.zeros((30, 0))],), "no channels"),
         (([np.zeros((30, 2))], [np.zeros((29, 1))]), "one row for each sample"),
+        (([np.zeros((30, 2))], [np.zeros((30, 257))]), "at most 256"),
         (([np.full((30, 2), math.nan)],), "Record more"),
         (([np.zeros((30, 2))], None, ["a"]), "1 names for 2 channels"),
     ],

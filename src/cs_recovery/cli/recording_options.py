@@ -42,7 +42,7 @@ def add_recovery_arguments(parser: argparse.ArgumentParser) -> None:
         "--max-gap",
         type=float,
         metavar="SECONDS",
-        help="fill this long after a reading (default: one window; inf lifts the limit)",
+        help="fill this long after a reading (default, or 0: one window; inf lifts the limit)",
     )
     add("--model", metavar="FILE", help="a model from `fit`, for the node's method auto")
 
@@ -78,6 +78,8 @@ def _attempt(function: Callable[[Any], Any], job: Any) -> Any:
         return function(job)
     except (ValueError, OSError) as error:
         return error
+    except MemoryError:
+        return ValueError("Out of memory. Choose fewer topics with --topic, or fewer --workers.")
 
 
 @contextmanager

@@ -21,29 +21,35 @@ _FORMATS: dict[bytes, type[Container]] = {
     ros1.MAGIC: ros1.Ros1Bag,
     sqlite.MAGIC: sqlite.SqliteBag,
 }
+_MAGIC_BYTES = max(map(len, _FORMATS))
 
 
 def is_bag(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in SUFFIXES
 
 
-def _open_file(path: Path, scratch: Path) -> Container:
-    plain = path
-    if path.suffix == ".zstd":
-        plain = scratch / f"unpacked.{path.stem}"
-        try:
-            with zstd.open(path) as packed, plain.open("wb") as file:
-                shutil.copyfileobj(packed, file)
-        except (EOFError, zstd.ZstdError) as error:
-            raise ValueError(f"{path} is truncated or damaged. Copy it again.") from error
-    with plain.open("rb") as file:
-        start = file.read(16)
+def _format_of(path: Path, start: bytes) -> type[Container]:
     for magic, kind in _FORMATS.items():
         if start.startswith(magic):
-            return kind(plain, path)
+            return kind
     raise ValueError(
         f"{path} is truncated, or is not a bag. It must be MCAP, SQLite or ROS 1 format 2.0."
     )
+
+
+def _open_file(path: Path, scratch: Path) -> Container:
+    if path.suffix != ".zstd":
+        with path.open("rb") as file:
+            return _format_of(path, file.read(_MAGIC_BYTES))(path, path)
+    plain = scratch / f"unpacked.{path.stem}"
+    try:
+        with zstd.open(path) as packed, plain.open("wb") as unpacked:
+            kind = _format_of(path, packed.read(_MAGIC_BYTES))
+            packed.seek(0)
+            shutil.copyfileobj(packed, unpacked)
+    except (EOFError, zstd.ZstdError) as error:
+        raise ValueError(f"{path} is truncated or damaged. Copy it again.") from error
+    return kind(plain, path)
 
 
 class Bag(Recording):

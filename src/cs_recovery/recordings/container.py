@@ -7,6 +7,7 @@ profiles and drop publish times and attachments, and its ROS 1 index grows with 
 from __future__ import annotations
 
 import bz2
+import os
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -69,12 +70,23 @@ class Container:
             raise ValueError(
                 f"{self.shown} is truncated or damaged: {cause}. {self.CURE}"
             ) from error
+        except MemoryError:
+            raise ValueError(
+                f"{self.shown} has a record too large for the memory that is free. Allow more, or "
+                "record the bag in smaller chunks."
+            ) from None
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_RECORD_BYTES:
+        raise Damaged(f"a record claims {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
 
 
 def read_exactly(file: BinaryIO, size: int) -> bytes:
-    if size > MAX_RECORD_BYTES:
-        raise Damaged(f"a record claims {size:,} bytes, and the limit is {MAX_RECORD_BYTES:,}")
-    data = file.read(size)
+    _check_size(size)
+    # `read` takes the memory first, and finds the end of the file afterwards.
+    beyond = size > CHUNK_BYTES and file.tell() + size > os.fstat(file.fileno()).st_size
+    data = b"" if beyond else file.read(size)
     if len(data) < size:
         raise Damaged("it ends in the middle of a record")
     return data
@@ -89,9 +101,10 @@ def decompress(name: str, data: bytes, size: int | None = None) -> bytes:
     if name not in ("", "none"):
         if name not in _COMPRESSIONS:
             raise Damaged(f"its compression {name!r} is none of {', '.join(_COMPRESSIONS)}")
-        limit = min(size or MAX_RECORD_BYTES, MAX_RECORD_BYTES) + 1
+        limit = MAX_RECORD_BYTES if size is None else size
+        _check_size(limit)
         try:
-            data = _COMPRESSIONS[name][1]().decompress(data, limit)
+            data = _COMPRESSIONS[name][1]().decompress(data, limit + 1)
         except (OSError, RuntimeError, zstd.ZstdError) as error:
             raise Damaged(f"its {name} data cannot be unpacked") from error
     if size not in (None, len(data)):

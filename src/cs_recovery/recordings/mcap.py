@@ -137,20 +137,22 @@ class Mcap(Container):
             writer.add_messages(entries)
             for offset in self._others:
                 source.seek(offset)
-                opcode, body = next(_file_records(source))
-                writer.add_other(opcode, _recounted(body, recount) if opcode == _METADATA else body)
+                with self.reading():
+                    opcode, body = next(_file_records(source))
+                    body = _recounted(body, recount) if opcode == _METADATA else body
+                    writer.add_other(opcode, body)
             writer.finish()
 
 
 def _recounted(metadata: bytes, recount: Callable[[str], str]) -> bytes:
-    if not metadata.startswith(_sized(b"rosbag2")):
+    name = _sized(b"rosbag2")
+    if not metadata.startswith(name):
         return metadata
-    name, pairs, *_ = _strings(metadata, 0)
-    fields = list(_strings(pairs, 0))
+    fields = list(_strings(next(_strings(metadata, len(name)), b""), 0))
     for i in range(1, len(fields), 2):
         if fields[i - 1] == b"serialized_metadata":
             fields[i] = recount(fields[i].decode()).encode()
-    return _sized(name) + _sized(b"".join(map(_sized, fields)))
+    return name + _sized(b"".join(map(_sized, fields)))
 
 
 class _Writer:

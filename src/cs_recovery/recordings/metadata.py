@@ -12,6 +12,8 @@ from cs_recovery.recordings.recording import Entry
 
 NAME = "metadata.yaml"
 _ROOT = "rosbag2_bagfile_information"
+_MAX_BYTES = 8 << 20
+_NOT_YAML = yaml.YAMLError, RecursionError
 
 
 def read_metadata(folder: Path) -> tuple[list[Path], bool]:
@@ -21,11 +23,18 @@ def read_metadata(folder: Path) -> tuple[list[Path], bool]:
             f"{folder} has no {NAME}, so it is not a bag or its recording was cut short. Name the "
             ".mcap or .db3 file in it, or run `ros2 bag reindex` on it."
         )
+    if (folder / NAME).stat().st_size > _MAX_BYTES:
+        raise ValueError(
+            f"{folder / NAME} is over the limit of {_MAX_BYTES >> 20} MiB. Name the .mcap or .db3 "
+            "files instead of their folder."
+        )
     try:
-        about = yaml.safe_load((folder / NAME).read_bytes())[_ROOT]
+        about = yaml.safe_load((folder / NAME).read_bytes().decode())[_ROOT]
         files = [folder / _file_name(name) for name in about["relative_file_paths"]]
-        return files, str(about.get("compression_mode")).lower() == "message"
-    except (yaml.YAMLError, LookupError, TypeError) as error:
+        if not files or len(set(files)) < len(files):
+            raise ValueError("It must list each file once.")
+        return files, (about.get("compression_mode") or "").lower() == "message"
+    except (*_NOT_YAML, AttributeError, LookupError, TypeError, ValueError) as error:
         raise ValueError(
             f"{folder / NAME} is truncated or damaged. Delete it and run `ros2 bag reindex`."
         ) from error
@@ -73,7 +82,7 @@ def recount(text: str, files: dict[str, tuple[Tally, Tally]]) -> str:
     """`text` for a copy whose files, by name, held the first tally and now hold the second."""
     try:
         document = yaml.compose(text, yaml.SafeLoader)
-    except yaml.YAMLError:
+    except _NOT_YAML:
         return text
     root = _child(document, _ROOT) or document
     if _text(_child(root, "message_count")) in ("", "0"):  # Written before the first message.

@@ -61,7 +61,6 @@ def repair(job: RepairJob) -> Repaired:
     result = Repaired({}, [])
     with workspace(job.target) as scratch, open_recording(job.source, choices, scratch) as source:
         topics = choose_topics(source, choices)
-        result.notes.extend(source.notes)
         copy, record = scratch / "copy", scratch / "record"
         with (
             open_edits(source, scratch / "edits", record) as edits,
@@ -80,11 +79,17 @@ def repair(job: RepairJob) -> Repaired:
 
             read_topics(source, topics, choices, reader_for, progress)
             source.copy(copy, edits.apply, progress)
+        result.notes[:0] = source.notes
         job.check()
         publish({record: job.record, copy: job.target})
     for topic in {topic.name: topic for topic in topics.values() if topic.malformed}.values():
         result.notes.append(
             f"{topic.name}: {topic.malformed:,} malformed messages are copied as they are. "
             f"The first: {topic.first_error}"
+        )
+    if any(counts.missing_values for counts in result.counts.values()):
+        result.notes.append(
+            "A value stays missing if its channel has had no reading within --max-gap, or in a "
+            "large hole of a scan or an image."
         )
     return result

@@ -13,7 +13,15 @@ from cs_recovery.messages.paths import NANOSECONDS
 from cs_recovery.recordings.table import Row, Table
 from cs_recovery.settings import refuse_unknown
 
-_UNITS = {"ns": 1, "us": 10**3, "\N{MICRO SIGN}s": 10**3, "ms": 10**6, "s": 10**9, "sec": 10**9}
+_UNITS = {
+    "ns": 1,
+    **dict.fromkeys(("us", "\N{MICRO SIGN}s", "usec"), 10**3),
+    **dict.fromkeys(("ms", "msec", "millis"), 10**6),
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), NANOSECONDS),
+    "min": 60 * NANOSECONDS,
+    "h": 3600 * NANOSECONDS,
+}
+_TIME_OF_DAY = re.compile(r"\d\d:\d\d:")
 _NAME = re.compile(
     r"\W*(?:.*header\.)?(?:t|_*time|(?:time.?)?stamp|date.?time|secs?|seconds|elapsed|zeit)"
     rf"(?:[\W_]*({'|'.join(_UNITS)}))?\W*"
@@ -33,6 +41,7 @@ class RowClock:
         self.column = names.index(name) if name else next(likely, None)
         self._origin, self._unit = 0.0, round((period or 1.0) * NANOSECONDS)
         self._date: datetime | None = None
+        self.unit_name = "dates or times of day"
         if self.column is not None:
             self._find_origin(self.column, matches[self.column], sample)
         times = [self.read(line, row, count) for count, (line, row) in enumerate(sample)]
@@ -59,7 +68,8 @@ class RowClock:
         # Only a count since 1970 in a smaller unit gets this large.
         sizes = (("ns", 1e17), ("us", 1e14), ("ms", 1e11), ("s", -math.inf))
         by_size = next(unit for unit, least in sizes if self._origin >= least)
-        self._unit = _UNITS[(match and match[1]) or by_size]
+        self.unit_name = (match and match[1]) or by_size
+        self._unit = _UNITS[self.unit_name]
 
     def _number(self, line: int, row: Row, column: int) -> float:
         cell = "".join(row[column : column + 1])
@@ -69,7 +79,8 @@ class RowClock:
 
     def _parse_date(self, line: int, cell: str) -> datetime:
         try:
-            date = datetime.fromisoformat(cell.replace("Z", "+00:00"))
+            day = "2000-01-01 " if _TIME_OF_DAY.match(cell) else ""
+            date = datetime.fromisoformat(day + cell.replace("Z", "+00:00"))
         except ValueError:
             raise ValueError(
                 f"{self._table.path}, row {line}: the time {cell!r} is neither a number nor like "
@@ -109,4 +120,6 @@ class RowClock:
             return self._table.format(time)
         zone = re.search(r":\d\d(?:\.\d+)?(Z|[+-][\d:]+)$", self._example)
         date = (self._date + timedelta(seconds=time)).replace(tzinfo=None)
-        return date.isoformat("T" if "T" in self._example else " ") + (zone[1] if zone else "")
+        shown = date.time() if _TIME_OF_DAY.match(self._example) else date
+        text = str(shown).replace(" ", "T" if "T" in self._example else " ")
+        return text + (zone[1] if zone else "")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import csv
-import io
 import math
 import re
 from collections.abc import Iterator
@@ -22,12 +20,13 @@ from cs_recovery.messages.rotation import Rotation
 from cs_recovery.messages.settings import StreamSettings
 from cs_recovery.recordings.recording import Channel, Edit, Entry, Progress, Recording, Translator
 from cs_recovery.recordings.row_clock import RowClock
-from cs_recovery.recordings.table import Row, Table
+from cs_recovery.recordings.table import Table
 from cs_recovery.settings import refuse_unknown
 from cs_recovery.signals.history import Floats
 
 TOPIC, TYPE_NAME = "table", "CSV"
 _SAMPLE_ROWS = 500
+_EMPTY_ROWS = "Rows of empty cells were skipped. If they are lost samples, write NaN in them."
 _QUATERNION = re.compile(r"(.*(?:^q|[\W_]q|quat|quaternion|orientation|rotation)[\W_]?)w", re.I)
 
 
@@ -36,8 +35,8 @@ class _Message:
     header: Any
     names: tuple[str, ...]
     values: Floats
-    cells: Row
-    #: The time that the cells show, and the channels whose cells are out of date.
+    text: str
+    #: The time that the text shows, and the channels whose cells are out of date.
     shown: int
     changed: Mask | None = None
 
@@ -77,8 +76,7 @@ class Rows(Recording):
         self.path, self.size = path, path.stat().st_size
         self.channels = [Channel(0, TOPIC, TYPE_NAME)]
         table = self._table = Table(path)
-        data = ((line, row) for line, row, is_data in table.rows() if is_data)
-        sample = list(islice(data, _SAMPLE_ROWS))
+        sample = list(islice(table.data_rows(), _SAMPLE_ROWS))
         self._clock = RowClock(table, sample, time_column, period)
         self.time_of = self._clock.time_of  # type: ignore[method-assign]
         names = table.names
@@ -98,7 +96,7 @@ class Rows(Recording):
         self.notes = [
             f"No column of times was found, so rows are {period or 1:g} s apart. See --time-column."
             if clock.column is None
-            else f"Times are from the column {names[clock.column]!r}."
+            else f"Times are from the column {names[clock.column]!r}, read as {clock.unit_name}."
         ]
         text = [n for i, n in enumerate(names) if i not in table.numeric and i != clock.column]
         if text:
@@ -111,16 +109,20 @@ class Rows(Recording):
         """The last part of an entry is its text, after that of the other lines above it."""
         table, clock = self._table, self._clock
         self._below, count, time = "", 0, clock.before_first
+        empty = False
         for line, row, is_data, text in table.records():
             progress(len(text))
             own_time = clock.read(line, row, count) if is_data else None
             values = table.numbers(line, row, self._columns) if is_data else []
             if own_time is None and all(map(math.isnan, values)):
                 self._below += text
+                empty |= clock.column is None and count > 0 and bool(row) and not any(row)
                 continue
             time = own_time or time + clock.step
-            yield self.channels[0], time, (time, row, values), (self._below, text)
+            yield self.channels[0], time, (time, text, values), (self._below, text)
             self._below, count = "", count + 1
+            if empty and _EMPTY_ROWS not in self.notes:
+                self.notes = [*self.notes, _EMPTY_ROWS]
 
     def translator(self, channel: Channel) -> Translator:
         return Translator(self._decode, self._encode)
@@ -128,29 +130,25 @@ class Rows(Recording):
     def codec(self, channel: Channel, settings: StreamSettings) -> type[Codec]:
         return RowCodec
 
-    def _decode(self, data: tuple[int, Row, list[float]]) -> _Message:
-        time, row, values = data
+    def _decode(self, data: tuple[int, str, list[float]]) -> _Message:
+        time, text, values = data
         header = SimpleNamespace(stamp=SimpleNamespace())
-        message = _Message(header, self._names, np.array(values), row, time)
+        message = _Message(header, self._names, np.array(values), text, time)
         set_stamp(message, time)
         return message
 
     def _encode(self, message: _Message, original: object) -> bytes:
         table, time = self._table, stamp_of(message)
         assert message.changed is not None
-        cells = message.cells + [""] * (self._columns[-1] + 1 - len(message.cells))
+        text, cells = message.text, {}
         if time != message.shown:  # A stand-in has no text of its own.
-            cells = [""] * len(cells)
+            text, cells = "", dict.fromkeys(range(table.width), "")
             if self._clock.column is not None:
                 cells[self._clock.column] = self._clock.write(time)
         for i in np.flatnonzero(message.changed).tolist():
             number = float(message.values[i])
             cells[self._columns[i]] = "" if math.isnan(number) else table.format(number)
-        if table.delimiter == " ":
-            cells = [cell or "nan" for cell in cells]
-        text = io.StringIO()
-        csv.writer(text, delimiter=table.delimiter).writerow(cells)
-        return _to_bytes(text.getvalue().removesuffix("\r\n"))
+        return _to_bytes(table.edit(text, cells))
 
     def copy(self, target: Path, edit: Edit, progress: Progress) -> None:
         newline = self._table.newline

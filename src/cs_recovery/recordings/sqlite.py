@@ -33,7 +33,7 @@ class SqliteBag(Container):
                 with closing(sqlite3.connect(address, uri=True)) as database:
                     yield database
             except sqlite3.DatabaseError as error:
-                raise Damaged(str(error)) from error
+                raise Damaged(str(error).partition(" with text")[0]) from error
 
     def read_channels(self) -> None:
         log = self.path.with_name(f"{self.path.name}-wal")
@@ -65,6 +65,8 @@ class SqliteBag(Container):
             query = "SELECT id, name, type, serialization_format FROM topics"
             for number, topic, kind, encoding in source.execute(query):
                 definition = definitions.get(kind, "")
+                if not all(isinstance(text, str) for text in (topic, kind, encoding, definition)):
+                    raise Damaged("a topic lacks its name, type or definition")
                 self.channels[number] = Channel(number, topic, kind, encoding, definition)
 
     def entries(self, progress: Progress) -> Iterator[Entry]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from cs_recovery.storage import StrPath
 
 MAX_CELLS = 50_000_000  # For `read_numbers`, which holds the whole table.
-_SAMPLE_CHARACTERS = 1 << 20
+MAX_LINE = 1 << 20  # In characters.
 _SAMPLE_LINES = 500
 _DELIMITERS = "\t;|, "
 _BLANKS = {"", "-", "nan", "-nan", "na", "n/a", "null", "none"}
@@ -44,6 +44,15 @@ def _is_blank(cell: str) -> bool:
     return text in _BLANKS or bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
+def _is_text(cell: str) -> bool:
+    return not (_is_number(cell) or _is_blank(cell))
+
+
+def _is_remarks(cells: Iterable[str]) -> bool:
+    """Whether a column has more text than numbers, however many blanks."""
+    return sum(-1 if _is_number(cell) else not _is_blank(cell) for cell in cells) > 0
+
+
 def _is_data(row: Row) -> bool:
     return any(map(str.strip, row)) and (not row[0].lstrip().startswith("#") or _is_blank(row[0]))
 
@@ -51,7 +60,7 @@ def _is_data(row: Row) -> bool:
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     if delimiter == " ":
         lines = (line.strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter == " ")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
 def _choose_delimiter(lines: list[str]) -> str:
@@ -75,20 +84,33 @@ class Table:
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path)
         with self._open() as file:
-            text = file.read(_SAMPLE_CHARACTERS)
-            lines = text.splitlines(keepends=True)[: -1 if file.read(1) else None][:_SAMPLE_LINES]
-        if "\0" in text:
-            raise ValueError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.")
-        self.newline = next(iter(re.findall("\r\n|\r|\n", text[:100_000])), "\n")
+            lines, size = [], 0
+            for line in islice(self._lines(file), _SAMPLE_LINES):
+                lines.append(line)
+                if (size := size + len(line)) > 2 * MAX_LINE:
+                    break
+        self.newline = next(iter(re.findall("\r\n|\r|\n", "".join(lines[:1]))), "\n")
         try:
             self._find_layout(lines, _choose_delimiter(lines))
             if self._may_be_one_column(lines):
                 self._find_layout(lines, ";")
         except csv.Error as error:
             raise ValueError(f"{path} is not a CSV file: {error}.") from error
+        self._leave_out_late_text()
 
     def _open(self) -> TextIO:
         return self.path.open(encoding="utf-8-sig", errors="surrogateescape", newline="")
+
+    def _lines(self, file: TextIO) -> Iterator[str]:
+        while line := file.readline(MAX_LINE + 1):
+            if "\0" in line:
+                raise ValueError(
+                    f"{self.path} is not UTF-8 text, or is damaged. Save a table as CSV UTF-8; "
+                    "a bag's name must end in .mcap, .db3 or .bag."
+                )
+            if len(line) > MAX_LINE:
+                raise ValueError(f"{self.path} has a line of over {MAX_LINE:,} characters.")
+            yield line
 
     def _find_layout(self, lines: list[str], delimiter: str) -> None:
         self.delimiter = delimiter
@@ -99,27 +121,48 @@ class Table:
         self.width = Counter(map(len, reversed(with_numbers))).most_common(1)[0][0]
         body = [row for row in with_numbers if len(row) == self.width]
         #: The indices of the columns that hold numbers, or nothing.
-        self.numeric = [
-            i
-            for i, cells in enumerate(zip(*body, strict=True))
-            if 2 * sum(_is_number(cell) or _is_blank(cell) for cell in cells) >= len(cells)
-        ]
+        self.numeric = [i for i in range(self.width) if not _is_remarks(row[i] for row in body)]
         #: How many rows lie above the data: titles, the header and units.
-        self.skipped = next((i for i, row in enumerate(rows) if self._starts_data(row)), len(rows))
+        self.skipped = self._find_start(rows)
         self.header = self._choose_header(rows[: self.skipped])
+        first = rows[self.skipped][0] if self.skipped < len(rows) else ""
+        if not self.header and 0 in self.numeric and first[:1].isalpha() and _is_text(first):
+            self.header = [cell.strip() for cell in rows[self.skipped]]  # As in t,1,2,3.
+            self.skipped += 1
+        named = (i for i in self.numeric if any(self.header[i : i + 1]))
+        self._unseen = {i for i in named if all(_is_blank(row[i]) for row in body)}
         cells = (row[i] for row in body for i in self.numeric)
         self.decimal = self._choose_decimal([_plain(cell) for cell in cells if _is_number(cell)])
 
-    def _starts_data(self, row: Row) -> bool:
-        if not _is_data(row) or len(row) != self.width:
-            return False
-        if self.width > 1 and row == ["", *map(str, range(self.width - 1))]:
-            return False  # The header that pandas writes for a bare array.
-        cells = [row[i] for i in self.numeric]
-        if len(cells) > 1 and set(cells) == {"-"}:
-            return False  # Units, where nothing has one.
-        text = sum(not (_is_number(cell) or _is_blank(cell)) for cell in cells)
-        return text == 0 or text < sum(map(_is_number, cells))
+    def _leave_out_late_text(self) -> None:
+        """A column that starts blank holds what its first entry does, however late that comes."""
+        rows = self.data_rows()
+        while self._unseen and (row := next(rows, (0, []))[1]):
+            seen = {i for i in self._unseen if i < len(row) and not _is_blank(row[i])}
+            for i in seen:
+                self._unseen.remove(i)
+                if _is_text(row[i]):
+                    self.numeric.remove(i)
+
+    def _find_start(self, rows: list[Row]) -> int:
+        """The first row of numbers, or of the blanks that lead up to it."""
+        start, named = None, False
+        for index, row in enumerate(rows):
+            if not _is_data(row) or len(row) != self.width:
+                continue
+            cells = [row[i] for i in self.numeric]
+            text, numbers = sum(map(_is_text, cells)), sum(map(_is_number, cells))
+            # The header that pandas writes for a bare array, and units where nothing has one.
+            bare = self.width > 1 and row == ["", *map(str, range(self.width - 1))]
+            dashes = len(cells) > 1 and set(cells) == {"-"}
+            # Below a header, a row that is half text is data with a fault, which must be named.
+            if bare or dashes or (text and text >= numbers + named):
+                start, named = None, named or text == len(cells)
+                continue
+            start = index if start is None else start
+            if numbers:
+                break
+        return len(rows) if start is None else start
 
     def _choose_header(self, above: list[Row]) -> Row:
         """The fullest row: a title has one cell, and of names and units the names come first."""
@@ -177,13 +220,17 @@ class Table:
         lines: list[str] = []
 
         def remembered(file: TextIO) -> Iterator[str]:
-            for line in file:
+            for line in self._lines(file):
                 lines.append(line)
                 yield line
 
         with self._open() as file:
             try:
                 for number, row in enumerate(_split(remembered(file), self.delimiter), 1):
+                    if len(lines) > 1 and any(
+                        "\n" in cell and cell.count('"') % 2 for cell in self._raw("".join(lines))
+                    ):
+                        raise ValueError(f"{self.path}, row {number}: a quote is never closed.")
                     is_data = number > self.skipped and _is_data(row)
                     if is_data and len(row) == 1 < self.width:  # Text alone is a remark.
                         is_data = _is_number(row[0])
@@ -193,9 +240,25 @@ class Table:
             except csv.Error as error:
                 raise ValueError(f"{self.path} is not a CSV file: {error}.") from error
 
-    def rows(self) -> Iterator[tuple[int, Row, bool]]:
-        """`records` without their text."""
-        return (record[:3] for record in self.records())
+    def data_rows(self) -> Iterator[tuple[int, Row]]:
+        return ((number, row) for number, row, is_data, _ in self.records() if is_data)
+
+    def _raw(self, text: str) -> Row:
+        """The cells of a row as they are written, with their quotes and the spaces before them."""
+        mark, indent = re.escape(self.delimiter), r"\s*" if self.delimiter == " " else " *"
+        cell = rf'{indent}(?:"[^"]*(?:""[^"]*)*"?)?[^{mark}]*'
+        return re.findall(f"{mark}({cell})", self.delimiter + text)
+
+    def edit(self, text: str, changes: dict[int, str]) -> str:
+        """A row's text, less its line ending, with these cells changed and all else kept."""
+        cells = self._raw(text.rstrip("\r\n"))
+        cells += [""] * (max(changes, default=0) + 1 - len(cells))
+        for i, cell in changes.items():
+            indent = cells[i][: len(cells[i]) - len(cells[i].lstrip(" "))]
+            if self.delimiter == " ":
+                cell = cell or "nan"
+            cells[i] = indent + (f'"{cell}"' if self.delimiter in cell else cell)
+        return self.delimiter.join(cells)
 
     def format(self, number: float) -> str:
         """The cell for a number, with this file's decimal mark."""
@@ -229,7 +292,7 @@ def read_numbers(path: StrPath) -> NDArray[np.float64]:
     """The numbers of a CSV file as rows and columns, without text, index and empty margins."""
     table = Table(path)
     limit = MAX_CELLS // table.width
-    data = ((line, row) for line, row, is_data in table.rows() if is_data)
+    data = table.data_rows()
     rows = (table.numbers(line, row, table.numeric) for line, row in islice(data, limit + 1))
     if not table.numeric:
         raise ValueError(f"{path} has no column of numbers.")

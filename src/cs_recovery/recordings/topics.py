@@ -182,7 +182,22 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
+@contextmanager
+def _explaining_absent_fields() -> Iterator[None]:
+    """A bag may give a standard name to a definition of its own."""
+    try:
+        yield
+    except AttributeError as error:
+        if not (kind := getattr(error.obj, "__msgtype__", None)):
+            raise
+        raise ValueError(
+            f"The bag's definition of {kind} lacks the standard field {error.name!r}. Choose "
+            "other topics with --topic, or give this one's --fields."
+        ) from error
+
+
 @_rare_collections()
+@_explaining_absent_fields()
 def read_topics(
     recording: Recording,
     topics: dict[Channel, Topic],

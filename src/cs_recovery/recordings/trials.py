@@ -25,6 +25,7 @@ from cs_recovery.signals import SignalModel
 from cs_recovery.signals.beams import Beams
 from cs_recovery.signals.history import Floats
 from cs_recovery.signals.offline import fill_gaps, wrap_period
+from cs_recovery.signals.ranges import HUGE
 
 LOOK_AHEAD = "repair (looks ahead)"
 
@@ -123,7 +124,7 @@ def try_signals(
 ) -> Trial | None:
     """None if there is nothing to score."""
     is_range = isinstance(excerpts[0].layout, Beams)
-    truths = [np.where(np.abs(e.grid.values) < 1e100, e.grid.values, np.nan) for e in excerpts]
+    truths = [np.where(np.abs(e.grid.values) < HUGE, e.grid.values, np.nan) for e in excerpts]
     losses: list[Event] = [hiding.rows(truth.shape, is_range) for truth in truths]
     hidden = [loss.lost & ~np.isnan(truth) for loss, truth in zip(losses, truths, strict=True)]
     cases = [

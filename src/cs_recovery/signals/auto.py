@@ -13,12 +13,11 @@ from cs_recovery.signals.linear import LinearFilter
 from cs_recovery.signals.method import Method
 from cs_recovery.signals.mixer import LINEAR, NEURAL, TREND, Mixer
 from cs_recovery.signals.model import SignalModel
-from cs_recovery.signals.network import MAX_CHANNELS
+from cs_recovery.signals.network import MAX_CHANNELS, MAX_COMMANDS
 from cs_recovery.signals.neural import NeuralFilter
 from cs_recovery.signals.ranges import HUGE, Ranges
 from cs_recovery.signals.trend import Trends
 
-MAX_COMMANDS = 256
 # After more lost samples than this, the filters start afresh instead of stepping through them.
 _MAX_SKIPPED = 32
 

@@ -7,6 +7,7 @@ import math
 import numpy as np
 from numba import njit
 
+from cs_recovery.signals.gaussian import REORDER
 from cs_recovery.signals.history import Floats, History
 from cs_recovery.signals.method import Method
 
@@ -14,7 +15,6 @@ ALPHA = 1e-3
 # The cost of a step grows with the cube of the window.
 MAX_WINDOW = 256
 _DEPENDENT = 1e-9
-_REORDER = {"reassoc", "contract"}
 
 
 class Lasso(Method):
@@ -50,7 +50,7 @@ def _cosines(times: Floats) -> Floats:
     return basis
 
 
-@njit(cache=True, error_model="numpy", fastmath=_REORDER, inline="always")
+@njit(cache=True, error_model="numpy", fastmath=REORDER, inline="always")
 def _sweep(gram: Floats, pivot: int, direction: float, row: Floats) -> None:
     """Goodnight's sweep: direction 1 takes a column into the regression, and -1 takes it out."""
     size = len(row)
@@ -66,7 +66,7 @@ def _sweep(gram: Floats, pivot: int, direction: float, row: Floats) -> None:
     gram[pivot, pivot] = -inverse
 
 
-@njit(cache=True, error_model="numpy", fastmath=_REORDER)
+@njit(cache=True, error_model="numpy", fastmath=REORDER)
 def _follow_path(gram: Floats, state: Floats, penalty: float, sign: Floats, work: Floats) -> None:
     """Lower the penalty from where all weights are zero to `penalty`, one kink at a time.
 
@@ -115,7 +115,7 @@ def _follow_path(gram: Floats, state: Floats, penalty: float, sign: Floats, work
             _sweep(gram, pivot, -1.0, row)
 
 
-@njit(cache=True, error_model="numpy", fastmath=_REORDER)
+@njit(cache=True, error_model="numpy", fastmath=REORDER)
 def _extrapolate(times: Floats, samples: Floats, coefficients: Floats, guess: Floats) -> None:
     basis = _cosines(times)
     n, size = basis.shape

@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from cs_recovery.signals.fitting import Recording, fit_network
 from cs_recovery.signals.history import Floats
-from cs_recovery.signals.network import CHANGE, MAX_CHANNELS, SPREAD, Network, weight_count
+from cs_recovery.signals.network import (
+    CHANGE,
+    MAX_CHANNELS,
+    MAX_COMMANDS,
+    SPREAD,
+    Network,
+    weight_count,
+)
 from cs_recovery.signals.ranges import HUGE
 from cs_recovery.storage import StrPath, load_arrays, save_arrays
 
@@ -72,11 +79,11 @@ class SignalModel:
         A channel that the model does not know is left to the predictors that learn online.
         """
         names = _check_names(names)
+        if not self.names:
+            raise ValueError("The model has no channel names. Fit it with `names`.")
         position = {name: i for i, name in enumerate(names)}
         # The extra entry keeps an absent channel, -1, absent.
         moved = np.array([*(position.get(name, -1) for name in self.names), -1], np.int64)
-        if not self.names:
-            raise ValueError("The model has no channel names. Fit it with `names`.")
         bound = (replace(net, channels=moved[net.channels]) for net in self.networks)
         networks = tuple(net for net in bound if net.channels.max() >= 0)
         if not networks:
@@ -120,7 +127,7 @@ def _read_network(arrays: dict[str, NDArray[Any]], i: int, hidden: int, channels
     """The compiled code checks no bounds, so a damaged file has to stop here."""
 
     def read(part: str, dtype: type) -> NDArray[Any]:
-        return arrays[f"{part}{i}"].astype(dtype, order="C", casting="equiv")
+        return arrays[f"{part}{i}"].astype(dtype, order="C", casting="equiv", copy=False)
 
     indices, weights = read("channels", np.int64), read("weights", np.float32)
     scales, correlation = read("scales", np.float64), read("correlation", np.float64)
@@ -168,6 +175,10 @@ def _pair(episodes: Iterable[ArrayLike], controls: Iterable[ArrayLike] | None) -
         raise ValueError(
             "controls must have one array for each episode, with one row for each sample: the "
             "command applied before it. The first row is not used."
+        )
+    if commands[0].shape[1] > MAX_COMMANDS:
+        raise ValueError(
+            f"controls has {commands[0].shape[1]} columns. Pass at most {MAX_COMMANDS}."
         )
     return list(zip(samples, commands, strict=True))
 

@@ -16,6 +16,7 @@ Singles = NDArray[np.float32]
 
 #: The most channels that one network takes.
 MAX_CHANNELS = 48
+MAX_COMMANDS = 256
 #: Rows of `Network.scales`.
 CENTRE, SPREAD, CHANGE, LOW, HIGH = range(5)
 _UNMEASURED = [[0.0], [1.0], [1.0], [-1.0], [1.0]]

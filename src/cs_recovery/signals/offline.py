@@ -13,13 +13,13 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from cs_recovery.signals.gaussian import Indices
 from cs_recovery.signals.history import Floats
+from cs_recovery.signals.ranges import HUGE
 from cs_recovery.signals.recovery import Recovered
 
-Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
-_HUGE = 1e100  # A square of more would overflow.
 _OWN, _PARTNERS = 7, 3
 _TERMS = _OWN + _PARTNERS
 _SUBSETS = 1 << _PARTNERS
@@ -28,6 +28,7 @@ _SPANS = 5
 _GROUP = 128  # Partners are sought among this many neighbouring channels.
 _LEAST_LESSONS, _BASE_LESSONS = 40, 600
 _FOLD_ROWS = 32
+_LEAST_FLAGS = 4  # This many readings, all 0 or 1, make a flag.
 _RIDGE = 1.0
 
 
@@ -94,7 +95,7 @@ def _without_ties(times: Floats) -> Floats:
 
 def _fill_group(times: Floats, values: Floats, std: Floats) -> None:
     """Fill (channels, rows) `values` in place."""
-    known = np.ascontiguousarray(np.abs(values) < _HUGE)
+    known = np.ascontiguousarray(np.abs(values) < HUGE)
     lines, surprises = np.zeros(values.shape), np.zeros(values.shape)
     knots = [np.flatnonzero(row) for row in known]
     periods = np.zeros(len(values))
@@ -118,6 +119,8 @@ def _fill_group(times: Floats, values: Floats, std: Floats) -> None:
         if period := periods[channel]:
             low = -period / 2 if low < -1e-3 * period else 0.0
             fills, high = (fills - low) % period + low, low + period
+        elif len(rows) >= _LEAST_FLAGS and np.all((readings == 0) | (readings == 1)):
+            fills = np.rint(fills) + 0.0  # The sum turns -0 into 0.
         values[channel, lost] = fills.clip(low, high)
 
 
