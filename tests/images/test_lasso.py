@@ -84,3 +84,11 @@ def test_bad_problems_are_refused():
         solve_lasso(images, images > 0, NumpyBackend(), alpha=0)
     with pytest.raises(ValueError, match="no known pixel"):
         solve_lasso(images, images < 0, NumpyBackend())
+
+
+def test_a_mask_of_another_size_and_nan_are_refused():
+    image, known = np.ones((6, 8), np.float32), np.ones((6, 8), bool)
+    with pytest.raises(ValueError, match="a flag for each pixel"):
+        solve_lasso(image, known[:1], NumpyBackend())
+    with pytest.raises(ValueError, match="NaN"):
+        solve_lasso(image * np.nan, known, NumpyBackend())

@@ -55,6 +55,13 @@ def test_nan_in_one_channel_loses_only_that_value(rng):
     assert np.argwhere(out.filled).tolist() == [[2, 3]]
 
 
+def test_the_mask_of_a_masked_array_marks_lost_pixels(rng):
+    lost = rng.random((20, 30)) < 0.5
+    out = ImageRecovery().update(np.ma.masked_equal(np.uint8(90) * ~lost, 0))
+    assert np.array_equal(out.filled, lost)
+    assert (out.values == 90).all()
+
+
 @pytest.mark.parametrize(("max_hole", "stays"), [(7, True), (8, False), (None, False)])
 def test_a_hole_above_max_hole_stays_missing(max_hole, stays):
     lost = np.zeros((20, 20), bool)
@@ -74,8 +81,9 @@ def test_the_papers_filters_take_lost_pixels_for_zeros(rng, method):
 
 def test_nothing_is_left_to_compile_after_warm_up(photo, rng):
     ImageRecovery().warm_up()
+    read_only = np.broadcast_to(np.float32(1), (200, 200))
     for size in ((1, 1), (5, 70), (33, 9), (150, 170)):
-        for kind in (photo, photo[..., 0].T, photo[..., 0].astype("u2"), np.ones((200, 200), "f4")):
+        for kind in (photo, photo[..., 0].T, photo[..., 0].astype(">u2"), read_only):
             recovery = ImageRecovery()
             for step, share in enumerate((0, 0.5, 0.5)):
                 recovery.update(kind[step:, step:][: size[0], : size[1]], rng.random(size) < share)

@@ -99,3 +99,29 @@ def test_a_search_that_keeps_finding_doubtful_fits_still_ends():
     A = np.random.default_rng(0).choice([-1.0, 1.0], (7, 40))
     result = SparseDecoder(A).decode(A[:, :5].sum(axis=1), 0.05)
     assert result.residual < 1e-9 and not result.certified
+
+
+@pytest.mark.parametrize("nonnegative", [True, False])
+@pytest.mark.parametrize("m", [10, 30])
+def test_rounding_adds_no_entries_where_the_columns_are_independent(m, nonnegative):
+    A = gaussian(m, 10)
+    y = (A[:, [2, 7]] @ [0.81, 0.937]).astype(np.float32)
+    result = SparseDecoder(A, nonnegative).decode(y, AMPLE)
+    assert result.certified and result.support.tolist() == [2, 7]
+
+
+def test_columns_that_only_rounding_tells_apart_void_the_certificate():
+    A = gaussian(30, 10)
+    A[:, 0] = A[:, 1] + A[:, 2]
+    decoder = SparseDecoder(A.astype(np.float32))
+    ys = np.float32([A[:, [first, 5]] @ [0.81, 0.937] for first in (1, 4)])
+    involved, apart = decoder.decode(ys, AMPLE)
+    assert not involved.certified
+    assert apart.certified and apart.support.tolist() == [4, 5]
+
+
+@pytest.mark.parametrize("entries", [{18: 1, 22: 1}, {10: -1, 12: -1, 14: 1}])
+def test_equal_amplitudes_on_a_symmetric_matrix_give_the_sparsest_fit(entries):
+    A = np.vander(np.linspace(-1, 1, 30), 10, increasing=True).T
+    result = SparseDecoder(A).decode(A[:, list(entries)] @ list(entries.values()), AMPLE)
+    assert result.certified and result.support.tolist() == list(entries)

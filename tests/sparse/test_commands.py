@@ -1,11 +1,14 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from cs_recovery.cli.main import main
+from cs_recovery.recordings.table import read_numbers
 from cs_recovery.sparse import Network
+from cs_recovery.sparse.files import read_array
 
 A = np.random.default_rng(0).standard_normal((6, 12))
 X = np.zeros((2, 12))
@@ -50,6 +53,10 @@ def test_decode_says_what_it_could_not_certify(capsys):
         ("decode A.npy short.npy", "must have 6 values"),
         ("decode A.npy gap.csv", "gap.csv has NaN"),
         ("decode A.npy objects.npy", "not a .npy file of numbers"),
+        ("decode huge.npy y.npy", "the limit is 4,194,304"),
+        ("decode A.npy huge.npy", "the limit is 16,777,216"),
+        ("decode A.npy garbled.npy", "not a .npy file of numbers"),
+        ("decode A.npy y.npy -o .", "Cannot write"),
         ("decode A.npy absent.npy", "absent.npy"),
         ("decode A.npy y.npy -o nowhere/x.npy", "folder that exists"),
         ("decode A.npy y.npy --network 7x15", "another matrix"),
@@ -60,9 +67,20 @@ def test_decode_says_what_it_could_not_certify(capsys):
 def test_mistakes_are_named(capsys, arguments, cause):
     np.save("short.npy", np.ones(5))
     np.save("objects.npy", np.array([{}, 1]))
+    with Path("huge.npy").open("wb") as file:
+        header = {"shape": (10**6, 10**6), "descr": "<f8", "fortran_order": False}
+        np.lib.format.write_array_header_1_0(file, header)
+    Path("garbled.npy").write_bytes(Path("y.npy").read_bytes().replace(b"}", b"("))
     np.savetxt("gap.csv", [1, 2, np.nan, 4, 5, 6])
     assert main(arguments.split()) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_large_csv_file_is_refused_before_it_is_parsed():
+    Path("long.csv").write_text("1,5;2,5\n" * 60)
+    with pytest.raises(ValueError, match="the limit is 100 values"):
+        read_array("long.csv", pytest.fail, limit=100)
+    assert read_array("long.csv", read_numbers, limit=120).shape == (60, 2)
 
 
 @pytest.mark.parametrize("preset", [[], ["--preset", "7x15", "--simulations", "20"]])

@@ -196,3 +196,18 @@ def test_a_bad_matrix_is_refused(A, cause):
 def test_a_bad_request_is_refused(arguments, cause):
     with pytest.raises(ValueError, match=cause):
         SparseDecoder(problem(3, 6, 1)[0]).decode(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("A", "y", "cause"),
+    [
+        (np.broadcast_to(np.float32(1), (10**6, 10**6)), [1], "the limits are"),
+        (np.eye(2), np.broadcast_to(np.float32(1), (10**6, 10**6)), "A has 2 rows"),
+        (np.eye(2), np.ma.masked_equal([1, 0], 0), "masked"),
+        (np.eye(2) * 1e-320, [1, 0], "Rescale"),
+        (np.eye(2) * 1e300, [1e-300, 0], "too small"),
+    ],
+)
+def test_what_memory_or_floating_point_cannot_hold_is_refused(A, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        SparseDecoder(A).decode(y)

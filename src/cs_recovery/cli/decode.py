@@ -9,6 +9,8 @@ import argparse
 import sys
 from pathlib import Path
 
+_MAX_VECTORS = 1_000_000
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("matrix", type=Path, help="A, as .npy or CSV")
@@ -35,13 +37,13 @@ def run(arguments: argparse.Namespace) -> None:
         check_writable,
         csv_line,
         read_array,
+        read_matrix,
         write_array,
     )
-    from cs_recovery.sparse.matrix import checked_matrix
 
     if arguments.output:
         check_writable(arguments.output)
-    matrix = checked_matrix(read_array(arguments.matrix, read_numbers))
+    matrix = read_matrix(arguments.matrix, read_numbers)
     (m, n), y = matrix.shape, read_array(arguments.y, read_numbers)
     vectors = np.atleast_2d(y.T if y.ndim == 2 and y.shape[1] != m else y)
     if vectors.ndim != 2 or vectors.shape[1] != m or not vectors.size:
@@ -50,8 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
             f"vector must have {m} values. Check the order of the files, and that A is not "
             "transposed."
         )
-    if len(vectors) * n > MAX_VALUES:
-        raise ValueError(f"The result would be too large. Give at most {MAX_VALUES // n} vectors.")
+    most = min(MAX_VALUES // n, _MAX_VECTORS)
+    if len(vectors) > most:
+        raise ValueError(f"The result would be too large. Give at most {most:,} vectors.")
 
     decoder = SparseDecoder(matrix, arguments.nonnegative, arguments.network)
     results = DecodedBatch()

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from cs_recovery.recordings.table import read_numbers
-    from cs_recovery.sparse.files import check_writable, read_array
+    from cs_recovery.sparse.files import check_writable, read_matrix
     from cs_recovery.sparse.training import Trainer, preset_matrix
     from cs_recovery.workers import worker_pool
 
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     recipe = replace(preset.recipe, **{k: v for k, v in given.items() if v is not None})
     matrix = preset_matrix(preset.shape) if preset.shape else None
     if arguments.matrix:
-        matrix = read_array(arguments.matrix, read_numbers)
+        matrix = read_matrix(arguments.matrix, read_numbers)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     trainer = Trainer(recipe, matrix, checkpoint)
     if trainer.iteration:

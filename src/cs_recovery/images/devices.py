@@ -105,8 +105,14 @@ def _has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
+def check_device(device: str) -> None:
+    if device not in DEVICES:
+        raise ValueError(f"There is no device {device!r}. Choose from {list(DEVICES)}.")
+
+
 @cache
 def backend_for(device: str) -> Backend:
+    check_device(device)
     if device != "cpu" and _has_gpu():
         return TorchBackend("cuda", half=True)
     if device == "cuda":

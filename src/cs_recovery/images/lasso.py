@@ -63,7 +63,7 @@ def solve_lasso(
 
     Args:
         images: (..., height, width), finite. Leading axes (frames, channels) are a batch.
-        known: broadcasts against `images`, with at least one known pixel in each.
+        known: (..., height, width), broadcast over the batch. Each image has a known pixel.
         alpha: minimise scikit-learn's `Lasso(alpha)` objective, with its intercept. None weights
             the penalty by frequency and scales it to each image, which gives a better picture.
         tolerance: go on until the relative duality gap is below this, or for `max_iterations`.
@@ -71,12 +71,18 @@ def solve_lasso(
     """
     if alpha is not None and not 0 < alpha < math.inf:
         raise ValueError(f"alpha is {alpha}. Give a positive number, or None.")
+    if known.shape[-2:] != images.shape[-2:]:
+        raise ValueError(
+            f"known has shape {known.shape}. Give a flag for each pixel: {images.shape[-2:]}."
+        )
     if not known.any(axis=_FRAME_AXES).all():
         raise ValueError("An image has no known pixel. Leave it out of the batch.")
     height, width = images.shape[-2:]
     mask, target = backend.upload(known), backend.upload(images)
     count = _frame_sums(mask)
     mean = _frame_sums(target * mask) / count
+    if not np.isfinite(backend.download(mean)).all():
+        raise ValueError("An image has NaN or infinity. Set those pixels to 0, and to not known.")
     target = (target - mean) * mask
     # At unit variance the coefficients fit in half precision.
     scale = (_frame_sums(target * target) / count) ** 0.5 + 1e-20

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from cs_recovery.images import pixels as px
 from cs_recovery.images.base import DamagedFrame, Floats, Mask
 from cs_recovery.images.depth import keep_to_surfaces
-from cs_recovery.images.devices import DEVICES
+from cs_recovery.images.devices import check_device
 from cs_recovery.images.guess import looks_like_depth
 from cs_recovery.images.holes import large_holes
 from cs_recovery.images.methods import METHODS
@@ -56,8 +56,7 @@ class ImageRecovery:
     ) -> None:
         if method not in METHODS:
             raise ValueError(f"There is no image method {method!r}. Choose from {list(METHODS)}.")
-        if device not in DEVICES:
-            raise ValueError(f"There is no device {device!r}. Choose from {list(DEVICES)}.")
+        check_device(device)
         if device == "cuda" and not METHODS[method].uses_gpu:
             on_gpu = [name for name, entry in METHODS.items() if entry.uses_gpu]
             raise ValueError(
@@ -108,10 +107,12 @@ class ImageRecovery:
         """Recover one frame.
 
         Args:
-            frame: (height, width) or (height, width, 1 to 4 channels). NaN is missing.
+            frame: (height, width) or (height, width, 1 to 4 channels). NaN is missing, and so
+                are the masked values of a masked array.
             missing: (height, width), True where a pixel was lost.
             t: seconds. A step back starts a new episode. Without it, frames are 1/30 s apart.
         """
+        own_mask = np.ma.getmask(frame)
         frame = np.asarray(frame)
         pixels = px.checked_pixels(frame)
         masked = px.checked_mask(missing, pixels)
@@ -122,6 +123,8 @@ class ImageRecovery:
         self._advance(pixels, t)
 
         lost_values = masked[..., None]
+        if own_mask is not np.ma.nomask:
+            lost_values = lost_values | own_mask.reshape(pixels.shape)
         if pixels.dtype.kind == "f":
             lost_values = lost_values | np.isnan(pixels)
         elif self.depth:

@@ -18,7 +18,7 @@ from cs_recovery.recordings.table import read_numbers
 from cs_recovery.settings import Settings, setting
 from cs_recovery.sparse import Network, SparseDecoder
 from cs_recovery.sparse.decoder import check_amount
-from cs_recovery.sparse.files import read_array
+from cs_recovery.sparse.files import read_matrix
 from cs_recovery.sparse.matrix import MAX_ENTRIES
 
 TOPICS = (("decode_sparse", "serves", "cs_msgs/DecodeSparse"),)
@@ -53,7 +53,7 @@ class SparseNode(Node):
         network = Network.load(settings.network) if settings.network else None
         matrix = network.matrix if network else None
         if settings.matrix:
-            matrix = read_array(settings.matrix, read_numbers)
+            matrix = read_matrix(settings.matrix, read_numbers)
         self._own: dict[bool, SparseDecoder] = {}
         for nonnegative in {True, settings.nonnegative}:
             if matrix is not None:

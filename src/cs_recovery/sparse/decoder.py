@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,14 @@ from cs_recovery.sparse import pacing
 from cs_recovery.sparse.certificate import EXACT, Fit, Judge, grid_step
 from cs_recovery.sparse.compiled import Floats
 from cs_recovery.sparse.game import Game
-from cs_recovery.sparse.matrix import checked_matrix, real_array, white_frame
+from cs_recovery.sparse.inverse import Inverse
+from cs_recovery.sparse.matrix import (
+    checked_matrix,
+    has_pattern,
+    real_array,
+    unconverted,
+    white_frame,
+)
 from cs_recovery.sparse.network import Network, general_network
 from cs_recovery.sparse.results import Decoded, DecodedBatch
 from cs_recovery.sparse.sampler import Sampler
@@ -24,6 +32,7 @@ from cs_recovery.storage import StrPath
 
 _LEAST_NOISE = 1e-4  # Relative to y. Below it the sampler's table would lose too many digits.
 _POLISH_COLUMNS = 3
+_SECOND_STEPS = 20  # For each row of A.
 _LAUNCH_TIME = 5e-9  # Seconds for each entry of A, before a search can first be stopped.
 _AVERAGING_TIME = 5e-5  # Seconds kept back for the sampler's estimate.
 
@@ -67,10 +76,13 @@ class SparseDecoder:
         self._sampler = Sampler(matrix * frame.units, self._rank, nonnegative, seed)
         self._sampler.advance(0)
         self._game.follow(Rules(0, 0.0, 0), 0, 0)
-        self._walk = None
+        self._patterned = has_pattern(matrix)
+        self._solver: Walk | Inverse
         if self._rank < np.count_nonzero(matrix.any(axis=0)):
-            self._walk = Walk(frame.matrix, nonnegative, seed)
-            self._walk.advance(0)
+            self._solver = Walk(frame.matrix, nonnegative, seed)
+            self._solver.advance(0)
+        else:
+            self._solver = Inverse(matrix, frame)
 
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"nonnegative": self.nonnegative, "learned": self._learned, "seed": self._seed}
@@ -110,26 +122,27 @@ class SparseDecoder:
         ends on a fit, on the stop action or at `sparsity` columns. With a `depth`, which counts
         the root, a greedy rule chooses every column after the first `depth - 1`.
         """
-        for name, value in (("sparsity", sparsity), ("simulations", simulations), ("depth", depth)):
-            if value is not None and (not isinstance(value, int | np.integer) or value < 0):
+        game = self._game
+        most = game.rows if sparsity is None else sparsity
+        for name, value in (("sparsity", most), ("simulations", simulations), ("depth", depth)):
+            if not isinstance(value, int | np.integer) or value < 0:
                 raise ValueError(f"{name} is {value!r}; it must be a whole number, not negative.")
-        vector, game = self._checked(y, most_dimensions=1), self._game
+        vector = self._checked(y, most_dimensions=1)
         with self._lock:
             game.start(vector)
-            most = game.rows if sparsity is None else int(sparsity)
-            rules = game.rules(most, int(depth) if self._learned else 1)
+            rules = game.rules(int(most), min(int(depth), game.rows + 1) if self._learned else 1)
             if simulations:
                 return game.solution(game.search(rules, int(simulations)).depth)
             return game.solution(game.follow(rules, 0, game.rows))
 
     def _checked(self, y: ArrayLike, most_dimensions: int) -> Floats:
-        vectors, m = real_array(y, "y"), len(self.matrix)
+        vectors, m = unconverted(y, "y"), len(self.matrix)
         if not 1 <= vectors.ndim <= most_dimensions or vectors.shape[-1] != m or not vectors.size:
             batch = f", or (batch, {m}) with one vector in each row" * (most_dimensions == 2)
             raise ValueError(
                 f"y has shape {vectors.shape} but A has {m} rows. It must be ({m},){batch}."
             )
-        return vectors
+        return real_array(vectors, "y")
 
     def _decode(self, y: Floats, deadline: float, noise: float) -> Decoded:
         size = float(np.abs(y).max())
@@ -147,8 +160,8 @@ class SparseDecoder:
         support = x.nonzero()[0]
         error = y - self.matrix @ x
         residual = math.sqrt(error @ error)
-        if math.isinf(float(np.abs(x).max()) * size):
-            raise ValueError("x is too large for floating point. Rescale A or y.")
+        if len(support) and not 0 < float(np.abs(x).max()) * size < math.inf:
+            raise ValueError("x is too large or too small for floating point. Rescale A or y.")
         return Decoded(x * size, support, residual * size, unique and residual < EXACT * length)
 
     def _follow_policy(self, epsilon: float, deadline: float) -> int:
@@ -178,12 +191,13 @@ class SparseDecoder:
 
     def _decode_exact(self, y: Floats, deadline: float) -> tuple[Floats, bool]:
         """An estimate, and whether it is the unique sparsest fit to the part of y that A spans."""
-        frame, game, walk = self._frame, self._game, self._walk
+        frame, game, walk = self._frame, self._game, self._solver
+        if isinstance(walk, Inverse):
+            return walk.solve(y, deadline)
         target = frame.transform @ y
         length = math.hypot(*target.tolist())
-        if walk is None or length == 0:  # Nothing to search: the least-squares x is the only one.
-            n = self.matrix.shape[1]
-            return frame.signal(np.arange(n), target @ frame.matrix * (self._rank / n)), not walk
+        if length == 0:
+            return np.zeros(len(frame.units)), False
         target /= length
         grid = grid_step(y)
         game.start(y)
@@ -192,16 +206,59 @@ class SparseDecoder:
         basis = None
         if not (best and best.convincing) and self._has_time_to_search(deadline):
             walk.start(target, game.chosen(depth))
-            while any(map(walk.advance, pacing.chunks(deadline, self.matrix.size))):
-                tested = self.matrix.size + walk.supports_tested
-                best = _better(best, self._judge.fit(target, *walk.fit, tested, grid))
-                if (best and best.convincing) or pacing.clock() > deadline:
+            for fit in self._walk_fits(walk, target, grid, deadline):
+                best = _better(best, fit)
+                if best and best.convincing:
                     break
             basis = walk.cheapest
-        if best:
-            unique = best.convincing and self._judge.is_unique(target, best)
-            return frame.signal(best.columns, best.values * length), unique
-        return (frame.signal(*basis) * length if basis else game.solution(depth)), False
+        if not best:
+            return (frame.signal(*basis) * length if basis else game.solution(depth)), False
+        unique = best.convincing
+        if unique and self._patterned and 2 * len(best.columns) > self._rank:
+            best, unique = self._second_look(walk, target, best, grid, deadline)
+        unique = unique and self._judge.is_unique(target, best)
+        return frame.signal(best.columns, best.values * length), unique
+
+    def _walk_fits(
+        self, walk: Walk, target: Floats, grid: float, deadline: float, most_steps: float = math.inf
+    ) -> Iterator[Fit]:
+        """The exact fits that a started walk comes upon."""
+        while True:
+            for steps in pacing.chunks(deadline, self.matrix.size):
+                if found := walk.advance(int(min(steps, most_steps - walk.steps))):
+                    break
+                if walk.steps >= most_steps:
+                    return
+            if not found:
+                return
+            tested = self.matrix.size + walk.supports_tested
+            if fit := self._judge.fit(target, *walk.fit, tested, grid):
+                yield fit
+            if pacing.clock() > deadline:
+                return
+
+    def _second_look(
+        self, walk: Walk, target: Floats, best: Fit, grid: float, deadline: float
+    ) -> tuple[Fit, bool]:
+        """The sparsest fit after another short walk, and whether it still stands alone.
+
+        On a symmetric matrix, equal amplitudes give exact fits by many columns that are no chance
+        and yet not the sparsest.
+        """
+        if not self._has_time_to_search(deadline):
+            return best, False
+        walk.start(target, np.empty(0, np.int64))
+        alone = True
+        for fit in self._walk_fits(walk, target, grid, deadline, _SECOND_STEPS * self._rank):
+            if fit.residual > 10 * best.residual + 1e-12 or len(fit.columns) > len(best.columns):
+                continue
+            if len(fit.columns) < len(best.columns):
+                best, alone = fit, fit.convincing
+            elif set(fit.columns) != set(best.columns):
+                alone = False
+            if 2 * len(best.columns) <= self._rank:
+                break
+        return best, alone
 
     def _policy_fit(self, target: Floats, depth: int, grid: float) -> Fit | None:
         game = self._game

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from cs_recovery.sparse.compiled import Floats, Indices
 
@@ -13,38 +14,61 @@ MAX_ROWS = 2048
 MAX_COLUMNS = 65536
 MAX_ENTRIES = 1 << 22
 
+_ENTRIES_SAMPLED = 1 << 16
+_LEAVE_OUT = "If a measurement is missing, leave out its row of both A and y."
+_CURES = {
+    "c": " Stack the real and imaginary parts as rows.",
+    "O": " Give a dense array; a SciPy sparse matrix has toarray().",
+}
 
-def real_array(values: ArrayLike, name: str) -> Floats:
-    """`values` as finite float64, or an error that says what is wrong with `name`."""
+
+def unconverted(values: ArrayLike, name: str) -> NDArray[Any]:
+    """`values` as an array of real numbers, not yet converted, since it may be huge."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries. {_LEAVE_OUT}")
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"The rows of {name} differ in length.") from error
     if array.dtype.kind not in "fiub":
-        cure = " Stack the real and imaginary parts as rows." if array.dtype.kind == "c" else ""
+        cure = _CURES.get(array.dtype.kind, "")
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.{cure}")
+    return array
+
+
+def real_array(values: ArrayLike, name: str) -> Floats:
+    """`values` as finite float64, or an error that says what is wrong with `name`."""
+    array = unconverted(values, name)
+    if array.dtype != np.float64:
+        with np.errstate(over="ignore", invalid="ignore"):
+            array = array.astype(np.float64)
     finite = np.isfinite(array)
     if not finite.all():
-        raise ValueError(
-            f"{name} has NaN or infinity at index {np.argwhere(~finite)[0].tolist()}. "
-            "If a measurement is missing, leave out its row of both A and y."
-        )
-    return np.asarray(array, np.float64, order="C")
+        index = [int(i) for i in np.unravel_index(finite.argmin(), finite.shape)]
+        raise ValueError(f"{name} has NaN or infinity at index {index}. {_LEAVE_OUT}")
+    return np.asarray(array, order="C")
 
 
 def checked_matrix(values: ArrayLike) -> Floats:
-    matrix = real_array(values, "A")
+    matrix = unconverted(values, "A")
     if matrix.ndim != 2 or matrix.size == 0:
         raise ValueError(f"A has shape {matrix.shape}; it must be (measurements, unknowns).")
     m, n = matrix.shape
     if m > MAX_ROWS or n > MAX_COLUMNS or m * n > MAX_ENTRIES:
         raise ValueError(
-            f"A is {m}x{n}; the limits are {MAX_ROWS} rows, {MAX_COLUMNS} columns and "
-            f"{MAX_ENTRIES} entries. Split the problem into blocks."
+            f"A is {m}x{n}; the limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns and "
+            f"{MAX_ENTRIES:,} entries. Split the problem into blocks."
         )
+    matrix = real_array(matrix, "A")
     if not matrix.any():
         raise ValueError("A is all zeros, so y says nothing about x.")
     return matrix.copy()
+
+
+def has_pattern(matrix: Floats) -> bool:
+    """Whether the sizes of entries repeat, as in a Fourier, Toeplitz or binary matrix."""
+    sizes = np.abs(matrix[:: 1 + matrix.size // _ENTRIES_SAMPLED])
+    return len(np.unique((sizes / (sizes.max() or 1.0)).astype(np.float32))) < 0.75 * sizes.size
 
 
 def column_norms(matrix: Floats) -> Floats:
@@ -78,6 +102,16 @@ def unit_frame(matrix: Floats) -> Frame:
 
 def white_frame(matrix: Floats) -> Frame:
     """Orthogonal rows, as many as A's rank, scaled so that the mean squared column norm is 1."""
+    try:
+        with np.errstate(over="raise", invalid="raise"):
+            return _whitened(matrix)
+    except FloatingPointError as error:
+        raise ValueError(
+            "A row or column of A is too large or too small for floating point. Rescale it."
+        ) from error
+
+
+def _whitened(matrix: Floats) -> Frame:
     norms = column_norms(matrix)
     # Entries of x are taken to be of one size, unless their columns plainly have other units.
     units = np.clip(norms / np.median(norms[matrix.any(axis=0)]), 0.25, 4.0) / norms

@@ -77,9 +77,11 @@ class Network:
         header, arrays = load_arrays(path, _KIND, _VERSION)
         try:
             matrix = checked_matrix(arrays.pop("matrix")) if "matrix" in arrays else None
-            layers = (np.ascontiguousarray(arrays[name], np.float32) for name in sorted(arrays))
+            if any(layer.dtype != np.float32 for layer in arrays.values()):
+                raise ValueError("Its weights are not float32")
+            layers = (np.ascontiguousarray(arrays[name]) for name in sorted(arrays))
             return Network(tuple(layers), Recipe.from_mapping(header["recipe"]), matrix)
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ValueError(f"{path} is damaged ({error}). Train the decoder again.") from error
 
 

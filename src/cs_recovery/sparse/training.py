@@ -130,5 +130,5 @@ class Trainer:
             self.iteration, self._steps = int(header["iteration"]), int(header["steps"])
             for index, state in enumerate(self._state):
                 state[:] = arrays[f"layer{index}"].reshape(state.shape)
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, OverflowError, TypeError, ValueError) as error:
             raise ValueError(f"{self._checkpoint} is damaged ({error}). Delete it.") from error

@@ -367,6 +367,9 @@ class Walk:
         return (columns[:-2], values[:-2]) if values[-1] < np.inf else None
 
     @property
+    def steps(self) -> int:
+        return int(self._state.counts[_STEPS])
+
+    @property
     def supports_tested(self) -> float:
-        state = self._state
-        return float(state.counts[_STEPS]) * state.tableau.shape[1] ** 2 / 2
+        return self.steps * self._state.tableau.shape[1] ** 2 / 2
