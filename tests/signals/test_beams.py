@@ -1,6 +1,7 @@
 """Holes in a scan that last for several scans, as real ones do."""
 
 import numpy as np
+import pytest
 
 from cs_recovery.signals.beams import Beams, RangeRecovery
 
@@ -42,3 +43,10 @@ def test_an_obstacle_that_enters_a_hole_covers_it_for_as_long_as_it_stays():
 def test_a_wall_that_creeps_nearer_is_followed_inside_a_hole():
     scans = [np.full(100, 3.0 - 0.02 * k) for k in range(25)]
     np.testing.assert_allclose(fills(scans[:3], scans[3:]), scans[3:], atol=0.03)
+
+
+@pytest.mark.parametrize(("sideways", "forwards"), [(0.5, 0.0), (0.0, 0.04)])
+@pytest.mark.parametrize("start", [6, 7])
+def test_an_edge_that_moves_slowly_is_not_looked_past(sideways, forwards, start):
+    scans = [wall((3.0, 30, 38 + int(sideways * k))) - forwards * k for k in range(16)]
+    assert (fills(scans[:start], scans[start:]) < np.array(scans[start:]) + 0.15).all()

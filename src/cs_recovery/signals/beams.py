@@ -18,9 +18,9 @@ MAX_HOLE_ANGLE = math.radians(10)
 # Two ranges lie on one surface if they differ by less than this, in metres and per metre.
 _SURFACE, _SURFACE_PER_METRE = 0.03, 0.02
 _CHECK_EVERY = 7
-# For each beam: its last output, its last reading, the time of that, the time since which its
-# readings have lain on one surface, and the variance of their changes.
-_BELIEF, _LAST, _SEEN, _SINCE, _VARIANCE = range(5)
+# For each beam: its last output; its last reading, the time of that and of the one before; the
+# range at which its readings came to rest, and since when; and the variance of their changes.
+_BELIEF, _LAST, _SEEN, _SEEN_BEFORE, _RESTING, _SINCE, _VARIANCE = range(7)
 
 
 class Beams(NamedTuple):
@@ -41,7 +41,7 @@ class RangeRecovery:
         self.max_gap = math.inf
         self._widest = max(MAX_HOLE_BEAMS, MAX_HOLE_ANGLE / (abs(beams.increment) or math.inf))
         self._limits = float(beams.nearest), float(beams.farthest or math.inf)
-        self._state = np.empty((5, beams.size))
+        self._state = np.empty((_VARIANCE + 1, beams.size))
         self._errors = np.zeros(2)
         self._scans = 0
         self._time = -math.inf
@@ -58,7 +58,7 @@ class RangeRecovery:
         self._time, self._errors, self._scans = previous._time, previous._errors, previous._scans
 
     def reset(self) -> None:
-        self._state[[_BELIEF, _LAST, _SEEN, _SINCE]] = np.nan
+        self._state[:_VARIANCE] = np.nan
         self._state[_VARIANCE] = 0.0
         self._time = -math.inf
         self._lesson: tuple[Floats, Floats] | None = None
@@ -129,13 +129,17 @@ def _agree(a: float, b: float) -> bool:
 
 @njit(cache=True, inline="always")
 def _advances(state: Floats, beam: int, side: int, surface: float) -> bool:
-    """Whether the `surface` seen at `side` may cover `beam`, which has not looked past its edge."""
+    """Whether the `surface` seen at `side` may have come to cover `beam`.
+
+    It has not if the beam has looked past it twice since it last moved.
+    """
     if surface > state[_LAST, beam]:
         return False
-    if not _agree(surface, state[_LAST, side]):
+    if not _agree(surface, state[_RESTING, side]):
         return True
     for other in range(side, beam, 1 if side < beam else -1):
-        if _agree(surface, state[_LAST, other]) and state[_SINCE, other] >= state[_SEEN, beam]:
+        rested = state[_SINCE, other] < state[_SEEN_BEFORE, beam]
+        if not rested and _agree(surface, state[_LAST, other]):
             return True
     return False
 
@@ -223,7 +227,7 @@ def _remember(
             if math.isfinite(guess[beam]) and guess[beam] != values[beam]:
                 errors[0] += abs(guess[beam] - reading)
                 errors[1] += abs(last - reading)
-        if not _agree(reading, last):
-            state[_SINCE, beam] = now
+        if not _agree(reading, state[_RESTING, beam]):
+            state[_RESTING, beam], state[_SINCE, beam] = reading, now
         state[_BELIEF, beam] = state[_LAST, beam] = reading
-        state[_SEEN, beam] = now
+        state[_SEEN_BEFORE, beam], state[_SEEN, beam] = state[_SEEN, beam], now
