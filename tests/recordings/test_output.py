@@ -82,6 +82,14 @@ def test_many_bags_give_the_same_copies_on_any_number_of_workers(bags, cli, cont
     assert len(bags.read(tmp_path / "two" / "run80", "/joints")) == 200
 
 
+def test_the_copy_of_a_link_has_the_name_of_the_link(cli, tmp_path):
+    (tmp_path / "9f3a").write_text("x\n1\nNaN\n3\n")
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).symlink_to("9f3a")
+    cli("repair", "a.csv", "b.csv", "out", "--workers", 1)
+    assert (tmp_path / "out/b.csv").read_text() == "x\n1\n2\n3\n"
+
+
 def test_one_bad_bag_does_not_stop_the_others(bags, cli, tmp_path):
     (tmp_path / "bad.mcap").write_bytes(b"")
     good = bags.write(bags.waves())

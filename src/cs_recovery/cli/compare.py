@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
     choices = options.choices_from(arguments)
     asked = {k: v for k in ("dropout", "pattern") if (v := getattr(arguments, k)) is not None}
     faults = FaultSettings(**asked, seed=arguments.seed)
-    report = arguments.report or Path(f"{inputs[0].resolve().name}.report.html")
+    report = arguments.report or Path(f"{options.name_of(inputs[0])}.report.html")
     check_target(report, inputs, arguments.overwrite, is_bag=False)
     job = partial(compare, choices=choices, faults=faults if asked else None, seed=faults.seed)
     results = options.run_jobs(job, [options.as_job_path(p, arguments) for p in inputs], arguments)

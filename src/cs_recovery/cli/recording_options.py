@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -66,6 +67,11 @@ def choices_from(arguments: argparse.Namespace) -> Choices:
         arguments.time_column,
         show_progress=len(arguments.inputs) == 1 and not arguments.cluster,
     )
+
+
+def name_of(path: Path) -> str:
+    """Also of `.`; and a link's own name, since its target may be named by a hash."""
+    return os.path.basename(os.path.abspath(path))
 
 
 def as_job_path(path: Path, arguments: argparse.Namespace) -> Path:

@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError("--method, --model and --command-topic are the node's. Add --causal.")
     choices, targets = options.choices_from(arguments), [arguments.output]
     if len(inputs) > 1:
-        targets = [arguments.output / path.resolve().name for path in inputs]
+        targets = [arguments.output / options.name_of(path) for path in inputs]
         if len(set(targets)) < len(targets):
             raise ValueError("Two inputs have the same name. Repair them into separate folders.")
         if arguments.output.is_file() or (arguments.output / "metadata.yaml").exists():
