@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -71,7 +70,7 @@ def choices_from(arguments: argparse.Namespace) -> Choices:
 
 def name_of(path: Path) -> str:
     """Also of `.`; and a link's own name, since its target may be named by a hash."""
-    return os.path.basename(os.path.abspath(path))
+    return (path if path.is_symlink() else path.resolve()).name
 
 
 def as_job_path(path: Path, arguments: argparse.Namespace) -> Path:
