@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from cs_recovery.images import METHODS, ImageRecovery
 from cs_recovery.images.base import Mask
-from cs_recovery.images.devices import backend_for
+from cs_recovery.images.devices import CPU, backend_for
 from cs_recovery.images.lasso import solve_lasso
 from images_peers import (
     VGA,
@@ -72,7 +72,7 @@ def lasso(quick: bool) -> Rows:
                 (psnr(outputs[0].values, frame), psnr(np.where(lost, peer, frame), frame))
             )
             times, peer_times = times + own_times, peer_times + peer_time
-            exact = solve_lasso(frame, ~lost, backend_for("cpu"), ALPHA, tolerance=1e-3).images
+            exact = solve_lasso(frame, ~lost, CPU, ALPHA, tolerance=1e-3).images
             ratios.append(objective(exact, frame, lost) / objective(peer, frame, lost))
         own, peer_ms = np.median(times), np.median(peer_times)
         quality = (f"{score:.2f}" for score in np.mean(scores, axis=0))
@@ -291,22 +291,31 @@ def blended(values: Image, truth: Image, scored: Mask, reach: int = 10) -> float
 
 
 def cuda(quick: bool) -> Rows:
-    """`lasso` on a mono 1080p frame, transfers included. Target: 5 ms, within 0.1 dB of the CPU"""
-    yield "Lost", "CUDA dB", "CPU dB", "`update`, wall ms", "`solve_lasso` alone, wall ms"
-    try:
-        recovery = ImageRecovery("lasso", "cuda")
-    except ValueError:
-        yield "not measured: no GPU", "", "", "", ""
+    """`lasso` through `update`, in wall ms. Target at 1080p: 5 ms, within 0.1 dB of the CPU"""
+    yield "Frame", "Lost", "CUDA dB", "CPU dB", "CUDA ms", "First frame", "CPU ms"
+    if backend_for("auto") is CPU:
+        yield "not measured: no GPU", *[""] * 6
         return
-    photo = view(grey(unseen_photos()["motorcycle"]), (1080, 1920), (0, 0))
-    recovery.warm_up(photo.shape)
-    for share in SHARES:
-        lost = lose(np.random.default_rng(0), photo.shape, share)
-        outputs, times = timed([partial(recovery.update, photo, lost)] * 100, time.perf_counter)
-        scores = (psnr(image, photo) for image in (outputs[0].values, alone(photo, lost, "lasso")))
-        solve = partial(solve_lasso, photo, ~lost, backend_for("cuda"))
-        spreads = spread(times), spread(timed([solve] * 30, time.perf_counter)[1])
-        yield f"{share:.0%}", *(f"{score:.2f}" for score in scores), *spreads
+    colour, hd = unseen_photos()["motorcycle"], (1080, 1920)
+    cases = {
+        "50x100": view(grey(colour), (50, 100), (200, 300)),
+        "480x640": middle(grey(colour)),
+        "1080p": view(grey(colour), hd, (0, 0)),
+        "1080p, 16 bit": view(grey(colour), hd, (0, 0)).astype(np.uint16),
+        "1080p, colour": view(colour, hd, (0, 0)),
+        "2160p": view(grey(colour), (2160, 3840), (0, 0)),
+    }
+    for (name, photo), share in product(cases.items(), SHARES):
+        masks = [lose(np.random.default_rng(seed), photo.shape[:2], share) for seed in range(4)]
+        scores, times = [], []
+        for device, frames in (("cuda", 20 if quick else 200), ("cpu", 1 if quick else 3)):
+            recovery = ImageRecovery("lasso", device, depth=False)
+            recovery.warm_up(photo.shape, photo.dtype)
+            calls = (partial(recovery.update, photo, masks[n % 4]) for n in range(frames))
+            # A camera's frames are not kept, so their memory is used again.
+            times.append([timed([call], time.perf_counter)[1][0] for call in calls])
+            scores.append(f"{psnr(recovery.update(photo, masks[0]).values, photo):.2f}")
+        yield name, f"{share:.0%}", *scores, spread(times[0]), times[0][0], np.median(times[1])
 
 
 TABLES = {

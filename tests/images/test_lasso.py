@@ -5,7 +5,7 @@ import pytest
 import scipy.fft
 
 from cs_recovery.images import ImageRecovery, devices
-from cs_recovery.images.devices import NumpyBackend, TorchBackend
+from cs_recovery.images.devices import CPU
 from cs_recovery.images.lasso import solve_lasso
 
 
@@ -22,7 +22,7 @@ def test_it_converges_to_the_objective_of_scikit_learn(grey, rng, share):
         penalty = np.abs(basis.T @ fit.ravel())[1:].sum()
         return np.mean((fit.reshape(frame.shape) - frame)[known] ** 2) / 2 + alpha * penalty
 
-    solution = solve_lasso(frame, known, NumpyBackend(), alpha, tolerance=1e-3)
+    solution = solve_lasso(frame, known, CPU, alpha, tolerance=1e-3)
     assert solution.gap <= 1e-3
     assert objective(solution.images) == pytest.approx(objective(peer.predict(basis)), rel=1e-3)
 
@@ -30,32 +30,16 @@ def test_it_converges_to_the_objective_of_scikit_learn(grey, rng, share):
 def test_its_few_steps_give_a_better_picture_than_the_papers_objective(grey, psnr, rng):
     frame = grey[80:130, 170:270]
     known = rng.random(frame.shape) > 0.5
-    paper = solve_lasso(frame, known, NumpyBackend(), 1e-3, tolerance=1e-2).images
+    paper = solve_lasso(frame, known, CPU, 1e-3, tolerance=1e-2).images
     out = ImageRecovery("lasso", "cpu").update(frame, ~known)
     assert psnr(out.values, frame) > psnr(np.where(known, frame, paper), frame)
 
 
 def test_a_batch_of_frames_and_channels_is_solved_like_each_alone(rng):
     images, known = rng.random((2, 3, 20, 30), np.float32), rng.random((2, 1, 20, 30)) < 0.5
-    together = solve_lasso(images, known, NumpyBackend()).images
-    alone = solve_lasso(images[1, 2], known[1, 0], NumpyBackend()).images
+    together = solve_lasso(images, known, CPU).images
+    alone = solve_lasso(images[1, 2], known[1, 0], CPU).images
     np.testing.assert_allclose(together[1, 2], alone, atol=1e-5)
-
-
-@pytest.mark.parametrize(("half", "size"), [(False, (200, 240)), (True, (48, 64))])
-def test_torch_gives_the_picture_of_numpy(grey, psnr, rng, half, size):
-    pytest.importorskip("torch")
-    frame = grey[60:, 150:][: size[0], : size[1]]
-    known = rng.random(size) > 0.5
-    backends = (NumpyBackend(), TorchBackend("cpu", half))
-    scores = [psnr(solve_lasso(frame * 257.0, known, b).images / 257, frame) for b in backends]
-    assert scores[1] == pytest.approx(scores[0], abs=0.1)
-
-
-def test_torch_converges_too(rng):
-    pytest.importorskip("torch")
-    images, known = rng.random((2, 12, 16), np.float32), rng.random((12, 16)) < 0.5
-    assert solve_lasso(images, known, TorchBackend("cpu", False), 1e-3, 1e-3).gap <= 1e-3
 
 
 @pytest.mark.parametrize(("size", "megabytes"), [((120, 160), 20), ((480, 640), 100)])
@@ -81,14 +65,14 @@ def test_cuda_without_a_gpu_is_a_clear_error():
 def test_bad_problems_are_refused():
     images = np.ones((4, 4), np.float32)
     with pytest.raises(ValueError, match="positive"):
-        solve_lasso(images, images > 0, NumpyBackend(), alpha=0)
+        solve_lasso(images, images > 0, CPU, alpha=0)
     with pytest.raises(ValueError, match="no known pixel"):
-        solve_lasso(images, images < 0, NumpyBackend())
+        solve_lasso(images, images < 0, CPU)
 
 
 def test_a_mask_of_another_size_and_nan_are_refused():
     image, known = np.ones((6, 8), np.float32), np.ones((6, 8), bool)
     with pytest.raises(ValueError, match="a flag for each pixel"):
-        solve_lasso(image, known[:1], NumpyBackend())
+        solve_lasso(image, known[:1], CPU)
     with pytest.raises(ValueError, match="NaN"):
-        solve_lasso(image * np.nan, known, NumpyBackend())
+        solve_lasso(image * np.nan, known, CPU)

@@ -18,7 +18,6 @@ from cs_recovery.images.scene import Scene, blend_recalled, keep_near
 from cs_recovery.images.spatial import first_guess, inpaint, inpaint_quickly
 from cs_recovery.images.warping import Prediction, warp
 
-_LARGEST_REUSED_BLOCK = 31 << 20
 _LONGEST_GAP = 1e9  # Seconds; keeps ages finite and below `warping.NEVER`.
 
 
@@ -30,9 +29,6 @@ class Auto(Method):
         self._weights = shipped_weights() if weights is None else weights
         self._scene: Scene | None = None
         self.reset()
-        # Freeing one large block stops glibc from handing memory back after every frame.
-        # Faulting it in again would take 12 ms at 640x480.
-        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
 
     def reset(self) -> None:
         self._last: Prediction | None = None
@@ -83,7 +79,8 @@ class Auto(Method):
 
     def _adopt(self, whole_frame: px.Pixels) -> None:
         """Take up the last frame that was passed through, now that a damaged one needs it."""
-        planes, known = px.usable_planes(whole_frame, np.ones(whole_frame.shape[:2], bool))
+        arrived = np.ones(whole_frame.shape[:2], bool)
+        planes, known = px.usable_planes(whole_frame, arrived, self.backend)
         if known.any():
             canvas = to_canvas(planes, known)
             self._last = _without_history(first_guess(canvas), canvas)

@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from cs_recovery.images.devices import CPU, backend_for
+
 Floats = NDArray[np.float32]
 Mask = NDArray[np.bool_]
 
@@ -36,6 +38,8 @@ def zeros(*shape: int) -> Floats:
 
 @dataclass(frozen=True)
 class DamagedFrame:
+    """Its arrays are those of the method's backend."""
+
     planes: Floats  # (channels, height, width); zero where not known.
     known: Mask  # (height, width); at least one pixel is.
     depth: bool
@@ -48,7 +52,7 @@ class Method(ABC):
     uses_gpu = False
 
     def __init__(self, device: str, max_gap: float) -> None:
-        self.device = device
+        self.backend = backend_for(device) if self.uses_gpu else CPU
         self.max_gap = max_gap
 
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The arrays and the 2-D DCT of each device, so that the LASSO solver is written once."""
+"""The arrays and the 2-D DCT of each device, so that the work on a frame is written once."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import scipy.fft
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 DEVICES = ("auto", "cpu", "cuda")
 # Up to this height plus width, two matrix products are faster than an FFT.
@@ -19,10 +19,18 @@ Array = Any  # A NumPy array or a torch tensor.
 
 
 class Backend(Hashable, Protocol):
-    """`dct` and `idct` are orthonormal, over the last two axes."""
+    """What NumPy and torch spell differently. `xp` is the module, for all that they share.
+
+    `upload` and `cast` give a new C-ordered array in the machine's byte order. `coarse` gives
+    floats of the fastest type. `dct` and `idct` are orthonormal, over the last two axes.
+    """
+
+    xp: Any
 
     def upload(self, array: NDArray[Any]) -> Array: ...
     def download(self, array: Array) -> NDArray[Any]: ...
+    def cast(self, array: Array, dtype: DTypeLike) -> Array: ...
+    def coarse(self, array: Array) -> Array: ...
     def clip(self, array: Array, least: Array, greatest: Array) -> Array: ...
     def dct(self, images: Array) -> Array: ...
     def idct(self, coefficients: Array) -> Array: ...
@@ -36,10 +44,19 @@ def _dct_matrices(size: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
 
 
 class NumpyBackend:
+    xp: Any = np
+
     def upload(self, array: NDArray[Any]) -> Array:
-        return array.astype(np.float32, copy=False)
+        return self.cast(array, array.dtype)
 
     def download(self, array: Array) -> NDArray[Any]:
+        return array
+
+    def cast(self, array: Array, dtype: DTypeLike) -> Array:
+        with np.errstate(over="ignore"):
+            return array.astype(np.dtype(dtype).newbyteorder("="), order="C")
+
+    def coarse(self, array: Array) -> Array:
         return array
 
     def clip(self, array: Array, least: Array, greatest: Array) -> Array:
@@ -59,6 +76,9 @@ class NumpyBackend:
         return _dct_matrices(height)[1] @ coefficients @ _dct_matrices(width)[0]
 
 
+CPU = NumpyBackend()
+
+
 @lru_cache(maxsize=8)
 def _torch_dct_matrix(size: int, device: str, dtype: Any) -> Array:
     import torch
@@ -67,34 +87,43 @@ def _torch_dct_matrix(size: int, device: str, dtype: Any) -> Array:
 
 
 class TorchBackend:
-    """With `half`, the transforms run in float16, for a GPU's tensor cores. The rest is float32."""
+    """With `half`, coarse floats are float16, for a GPU's tensor cores."""
 
     def __init__(self, device: str, half: bool) -> None:
         import torch
 
-        self._torch = torch
+        self.xp: Any = torch
         self._device = device
-        self._product_type = torch.float16 if half else torch.float32
+        self._coarse_type = torch.float16 if half else torch.float32
 
     def upload(self, array: NDArray[Any]) -> Array:
-        return self._torch.tensor(array, device=self._device).float()
+        # torch takes neither the other byte order nor negative strides.
+        flat = array.astype(array.dtype.newbyteorder("="), copy=False).ravel()
+        return self.xp.tensor(flat, device=self._device).reshape(array.shape)
 
     def download(self, array: Array) -> NDArray[Any]:
         return array.cpu().numpy()
+
+    def cast(self, array: Array, dtype: DTypeLike) -> Array:
+        torch_type = getattr(self.xp, np.dtype(dtype).name)
+        return array.to(torch_type, copy=True, memory_format=self.xp.contiguous_format)
+
+    def coarse(self, array: Array) -> Array:
+        return array.to(self._coarse_type)
 
     def clip(self, array: Array, least: Array, greatest: Array) -> Array:
         return array.clamp(least, greatest)
 
     def dct(self, images: Array) -> Array:
         rows, columns = self._matrices(images)
-        return (rows @ images.to(self._product_type) @ columns.T).float()
+        return rows @ images @ columns.T
 
     def idct(self, coefficients: Array) -> Array:
         rows, columns = self._matrices(coefficients)
-        return (rows.T @ coefficients.to(self._product_type) @ columns).float()
+        return rows.T @ coefficients @ columns
 
     def _matrices(self, array: Array) -> list[Array]:
-        return [_torch_dct_matrix(n, self._device, self._product_type) for n in array.shape[-2:]]
+        return [_torch_dct_matrix(n, self._device, array.dtype) for n in array.shape[-2:]]
 
 
 def _has_gpu() -> bool:
@@ -120,4 +149,4 @@ def backend_for(device: str) -> Backend:
             "device='cuda' needs an NVIDIA GPU and a CUDA build of torch, and one of them is "
             "missing. Use device='cpu', or check that torch.cuda.is_available() is True."
         )
-    return NumpyBackend()
+    return CPU

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from cs_recovery.images.base import DamagedFrame, Floats, Mask, Method
-from cs_recovery.images.devices import Array, Backend, backend_for
+from cs_recovery.images.devices import Array, Backend
 
 _FRAME_AXES = (-2, -1)
 # Thresholds, in standard deviations of the known pixels. Starting high fills wide gaps fast.
@@ -31,7 +31,7 @@ def _penalty_weights(backend: Backend, height: int, width: int, weighted: bool) 
     frequency = np.hypot(np.arange(height)[:, None] / height, np.arange(width) / width)
     weights = frequency if weighted else np.ones_like(frequency)
     weights[0, 0] = 0  # The mean is an intercept.
-    return backend.upload(weights)
+    return backend.upload(weights.astype(np.float32))
 
 
 def _frame_sums(array: Array) -> Array:
@@ -77,21 +77,35 @@ def solve_lasso(
         )
     if not known.any(axis=_FRAME_AXES).all():
         raise ValueError("An image has no known pixel. Leave it out of the batch.")
+    if not np.isfinite(images).all():
+        raise ValueError("An image has NaN or infinity. Set those pixels to 0, and to not known.")
+    problem = backend.upload(images), backend.upload(known)
+    fit, iterations, gap = _fista(*problem, backend, alpha, tolerance, max_iterations)
+    return LassoSolution(backend.download(fit), iterations, gap)
+
+
+def _fista(
+    images: Array,
+    known: Array,
+    backend: Backend,
+    alpha: float | None = None,
+    tolerance: float | None = None,
+    max_iterations: int = 0,
+) -> tuple[Array, int, float]:
     height, width = images.shape[-2:]
-    mask, target = backend.upload(known), backend.upload(images)
+    mask, target = backend.cast(known, np.float32), backend.cast(images, np.float32)
     count = _frame_sums(mask)
     mean = _frame_sums(target * mask) / count
-    if not np.isfinite(backend.download(mean)).all():
-        raise ValueError("An image has NaN or infinity. Set those pixels to 0, and to not known.")
     target = (target - mean) * mask
     # At unit variance the coefficients fit in half precision.
     scale = (_frame_sums(target * target) / count) ** 0.5 + 1e-20
     target /= scale
-    weights = _penalty_weights(backend, height, width, alpha is None)
+    weights, unknown = _penalty_weights(backend, height, width, alpha is None), 1 - mask
+    if tolerance is None:  # Half precision is enough for a picture, but closes no duality gap.
+        target, weights, unknown = map(backend.coarse, (target, weights, unknown))
     last_threshold = _LAST_THRESHOLD if alpha is None else alpha * count / scale
 
     ramp = min(max((height + width) // 25, 6), 16)
-    unknown = 1 - mask
     fit = earlier_fit = target * 0
     gap = math.nan
     for step in range(1, (ramp if tolerance is None else max(ramp, max_iterations)) + 1):
@@ -112,15 +126,11 @@ def solve_lasso(
             gap = _duality_gap(backend, target, mask, fit, coefficients, penalty)
             if gap <= tolerance:
                 break
-    return LassoSolution(backend.download(fit * scale + mean), step, gap)
+    return fit * scale + mean, step, gap
 
 
 class Lasso(Method):
     uses_gpu = True
 
-    def __init__(self, device: str, max_gap: float) -> None:
-        super().__init__(device, max_gap)
-        self._backend = backend_for(device)
-
     def estimate(self, frame: DamagedFrame) -> Floats:
-        return solve_lasso(frame.planes, frame.known, self._backend).images
+        return _fista(frame.planes, frame.known, self.backend)[0]

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cs_recovery.images.base import Floats, Mask, kernel
+from cs_recovery.images.base import Mask
+from cs_recovery.images.devices import Array, Backend
 
 MAX_PIXELS = 1 << 25  # An 8K frame.
 MAX_SIDE = 1 << 14
@@ -70,47 +71,42 @@ def any_channel(flags: Mask) -> Mask:
     return found
 
 
-def overwrite(pixels: Pixels, planes: NDArray[Any], where: Mask) -> None:
+def _bits(array: Array, backend: Backend) -> Array:
+    return array.view(getattr(backend.xp, f"int{8 * array.itemsize}"))
+
+
+def overwrite(pixels: Array, planes: Array, where: Array, backend: Backend) -> None:
     """`np.copyto` from planes, without branches, which a random mask makes ten times slower."""
-    where = np.broadcast_to(where, pixels.shape)
+    where = backend.xp.broadcast_to(where, pixels.shape)
     for channel, plane in enumerate(planes):
-        bits = pixels[..., channel].view(f"u{pixels.itemsize}")
-        bits ^= (bits ^ plane.view(bits.dtype)) * where[..., channel]
+        bits = _bits(pixels[..., channel], backend)
+        bits ^= (bits ^ _bits(plane, backend)) * where[..., channel]
 
 
-def as_type(planes: Floats, dtype: np.dtype[Any]) -> NDArray[Any]:
+def as_type(planes: Array, dtype: np.dtype[Any], backend: Backend) -> Array:
     """Convert, rounding to the nearest integer in place if need be."""
-    return (planes if dtype.kind == "f" else np.rint(planes, out=planes)).astype(dtype, copy=False)
+    return backend.cast(
+        planes if dtype.kind == "f" else backend.xp.round(planes, out=planes), dtype
+    )
 
 
-def to_planes(pixels: Pixels) -> Floats:
-    with np.errstate(over="ignore"):
-        return pixels.transpose(2, 0, 1).astype(np.float32, order="C")
+def to_planes(pixels: Array, backend: Backend) -> Array:
+    return backend.cast(backend.xp.moveaxis(pixels, 2, 0), np.float32)
 
 
-def usable_planes(pixels: Pixels, arrived: Mask) -> tuple[Floats, Mask]:
+def usable_planes(pixels: Array, arrived: Array, backend: Backend) -> tuple[Array, Array]:
     """Float planes that are zero outside the returned mask of pixels that can guide a fill."""
-    planes = to_planes(pixels)
-    if pixels.dtype.kind == "f":
-        arrived = arrived & (np.abs(planes) <= LARGEST_USABLE).all(axis=0)
-    bits = planes.view(np.uint32)
+    planes = to_planes(pixels, backend)
+    if pixels.itemsize > 2:  # Floats.
+        arrived = arrived & (abs(planes) <= LARGEST_USABLE).all(axis=0)
+    bits = _bits(planes, backend)
     bits *= arrived
     return planes, arrived
 
 
-@kernel
-def _narrow_columns(plane: Floats, known: Mask, least: Floats, greatest: Floats) -> None:
-    for y in range(len(plane)):
-        for x in range(len(least)):
-            value = plane[y, x]
-            least[x] = value if known[y, x] & (value < least[x]) else least[x]
-            greatest[x] = value if known[y, x] & (value > greatest[x]) else greatest[x]
-
-
-def known_range(planes: Floats, known: Mask) -> Floats:
-    """The least and the greatest known value of each plane: (2, channels)."""
-    least = np.full(planes[:, 0].shape, np.inf, np.float32)
-    greatest = -least
-    for channel, plane in enumerate(planes):
-        _narrow_columns(plane, known, least[channel], greatest[channel])
-    return np.array([least.min(axis=1), greatest.max(axis=1)])
+def known_range(planes: Array, known: Array, backend: Backend) -> tuple[Array, Array]:
+    """The least and the greatest known value of each plane: (channels, 1, 1)."""
+    far = backend.cast(~known, np.float32)
+    far *= 2 * LARGEST_USABLE
+    over = {"axis": (1, 2), "keepdims": True}
+    return backend.xp.amin(planes + far, **over), backend.xp.amax(planes - far, **over)

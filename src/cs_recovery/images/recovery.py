@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from cs_recovery.images import pixels as px
-from cs_recovery.images.base import DamagedFrame, Floats, Mask
+from cs_recovery.images.base import DamagedFrame, Mask
 from cs_recovery.images.depth import keep_to_surfaces
-from cs_recovery.images.devices import check_device
+from cs_recovery.images.devices import CPU, Array, check_device
 from cs_recovery.images.guess import looks_like_depth
 from cs_recovery.images.holes import large_holes
 from cs_recovery.images.methods import METHODS
@@ -22,6 +22,7 @@ DEFAULT_MAX_GAP = 1.0
 UNSTAMPED_FRAME_SECONDS = 1 / 30
 MAX_DEPTH_HOLE = 10
 MAX_PICTURE_HOLE = 128
+_LARGEST_REUSED_BLOCK = 31 << 20
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,16 @@ class ImageRecovery:
         self._method = METHODS[method](device, self.max_gap)
         self._layout: tuple[Any, ...] = ()
         self.reset()
+        # Freeing one large block stops glibc from handing memory back after every frame.
+        # Faulting it in again would take `auto` 12 ms at 640x480.
+        np.empty(_LARGEST_REUSED_BLOCK, np.uint8)
 
     def reset(self) -> None:
         """Start a new episode: forget the last frames, and keep what was learned of the scene."""
         self._method.reset()
         self._time: float | None = None
         self._elapsed = 0.0
-        self._shown_range: Floats | None = None
+        self._shown_range: tuple[Array, Array] | None = None
 
     def warm_up(self, shape: tuple[int, ...] = (48, 64), dtype: DTypeLike = np.uint8) -> None:
         """Compile all that a frame of any shape and type needs. The history is untouched.
@@ -130,29 +134,31 @@ class ImageRecovery:
         elif self.depth:
             lost_values = lost_values | (pixels == 0)
         lost = px.any_channel(lost_values)
-        values = pixels.copy()
         if not lost.any():
             self._pass_through(pixels)
-            return RecoveredImage(values.reshape(frame.shape), lost, lost.copy())
+            return RecoveredImage(frame.copy(), lost, lost.copy())
 
         arrived = ~lost
         depth = self._is_depth(pixels, arrived)
-        blank = np.array(np.nan if pixels.dtype.kind == "f" else 0, pixels.dtype)
+        blank = math.nan if pixels.dtype.kind == "f" else 0.0
         if depth and (no_return := arrived & (pixels[..., 0] == 0)).any():
             # As the nearest surface, a hole that is marked by zeros would spread.
             arrived ^= no_return
-            blank = np.zeros_like(blank)
+            blank = 0.0
         max_hole = self.max_hole or (MAX_DEPTH_HOLE if depth else MAX_PICTURE_HOLE)
-        estimate = self._estimate(pixels, arrived, depth, max_hole)
-        holes = lost if estimate is None else large_holes(~arrived, max_hole)
+        # Only pixels of the frame's own type and masks travel to a GPU and back.
+        backend = self._method.backend
+        values = backend.upload(pixels)
+        estimate = self._estimate(values, arrived, depth, max_hole)
         if estimate is None:
-            fills = np.broadcast_to(blank, (pixels.shape[2], *lost.shape))
-        else:
-            if holes.any():
-                np.copyto(estimate, blank, where=holes)
-            fills = px.as_type(estimate, pixels.dtype)
-        px.overwrite(values, fills, lost_values)
-        return RecoveredImage(values.reshape(frame.shape), lost & ~holes, lost & holes)
+            holes, estimate = lost, backend.xp.full_like(px.to_planes(values, backend), blank)
+        elif (holes := large_holes(~arrived, max_hole)).any():
+            estimate = backend.xp.where(backend.upload(holes), blank, estimate)
+        filled, unfilled = lost & ~holes, lost & holes
+        fills = px.as_type(estimate, pixels.dtype, backend)
+        px.overwrite(values, fills, backend.upload(lost_values), backend)
+        recovered = backend.download(values).astype(frame.dtype, copy=False)
+        return RecoveredImage(recovered.reshape(frame.shape), filled, unfilled)
 
     def _is_depth(self, pixels: px.Pixels, arrived: Mask) -> bool:
         if self.depth is not None:
@@ -182,13 +188,12 @@ class ImageRecovery:
             self._method.remember(pixels)
             self._elapsed = 0.0
 
-    def _estimate(
-        self, pixels: px.Pixels, arrived: Mask, depth: bool, max_hole: int
-    ) -> Floats | None:
+    def _estimate(self, pixels: Array, arrived: Mask, depth: bool, max_hole: int) -> Array | None:
         """The method's planes, held to real surfaces or to the range each channel has shown."""
         if not arrived.any():
             return None
-        planes, known = px.usable_planes(pixels, arrived)
+        backend = self._method.backend
+        planes, known = px.usable_planes(pixels, backend.upload(arrived), backend)
         if known.any():
             estimate = self._method.estimate(DamagedFrame(planes, known, depth, self._elapsed))
             self._elapsed = 0.0
@@ -197,12 +202,12 @@ class ImageRecovery:
         if estimate is None:
             return None
         if depth:
-            return keep_to_surfaces(estimate[0], px.to_planes(pixels)[0], arrived, max_hole)[None]
-        shown = px.known_range(planes, known)
+            readings = px.to_planes(backend.download(pixels), CPU)[0]
+            surfaces = keep_to_surfaces(backend.download(estimate)[0], readings, arrived, max_hole)
+            return backend.upload(surfaces[None])
+        least, greatest = px.known_range(planes, known, backend)
         if self._shown_range is not None:
-            np.minimum(shown[0], self._shown_range[0], out=shown[0])
-            np.maximum(shown[1], self._shown_range[1], out=shown[1])
-        self._shown_range = shown
-        for plane, least, greatest in zip(estimate, *shown, strict=True):
-            np.clip(plane, least, greatest, out=plane)
-        return estimate
+            least = backend.xp.minimum(least, self._shown_range[0])
+            greatest = backend.xp.maximum(greatest, self._shown_range[1])
+        self._shown_range = least, greatest
+        return backend.clip(estimate, least, greatest)
