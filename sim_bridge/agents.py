@@ -2,11 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+import torch
 
 from rl_agent import Policy, load_policy
 
 
+@contextmanager
+def _fast_arithmetic() -> Iterator[None]:
+    """Both settings reach beyond torch's work, so they end with the training."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # The layers are too small to gain from more.
+    torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+@_fast_arithmetic()
 def train_game(
     game: str, folder: Path, steps: int, seed: int, checkpoint_every: int | None, dropout: float
 ) -> Path:

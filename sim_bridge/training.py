@@ -48,7 +48,10 @@ def _save_checkpoint(model: BaseAlgorithm, folder: Path, curve: Curve) -> None:
 def _resume(model: BaseAlgorithm, folder: Path) -> tuple[BaseAlgorithm, Curve]:
     progress = json.loads((folder / "progress.json").read_text())
     checkpoint = folder / progress["checkpoint"]
-    model = type(model).load(checkpoint / "model.zip", env=model.get_env(), device=model.device)
+    # Given the saved class of the buffer, stable-baselines3 warns wrongly that it ignores n_steps.
+    model = type(model).load(
+        checkpoint / "model.zip", model.get_env(), model.device, {"replay_buffer_class": None}
+    )
     if isinstance(model, OffPolicyAlgorithm):
         model.load_replay_buffer(checkpoint / "replay.pkl")
     return model, progress["curve"]

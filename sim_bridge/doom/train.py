@@ -8,7 +8,6 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
@@ -50,8 +49,6 @@ def train_doom(folder: Path, steps: int, seed: int, checkpoint_every: int, dropo
     """
     if not 0 <= dropout < 1:
         raise ValueError(f"dropout is {dropout}. Give a probability from 0 up to, but not, 1.")
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
     with closing(_start_games(dropout)) as games, closing(_start_games(dropout)) as unseen_games:
         # A good episode lasts about six steps, so short rollouts and a short horizon learn fastest.
         model = PPO(

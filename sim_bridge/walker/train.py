@@ -7,7 +7,6 @@ from typing import Any, SupportsFloat
 
 import gymnasium
 import numpy as np
-import torch
 from stable_baselines3 import SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
@@ -46,8 +45,6 @@ def _validate(model: BaseAlgorithm, episodes: int) -> float:
 
 def train_walker(folder: Path, steps: int, seed: int, checkpoint_every: int) -> Path:
     """Train or resume in `folder`. Returns the best stable-baselines3 checkpoint."""
-    torch.set_num_threads(1)  # The layers are too small to gain from more.
-    torch.set_flush_denormal(True)  # Adam's moments for dead units decay into slow denormals.
     # Rates from RL Baselines3 Zoo, on the default 256x256 network. One update for every two steps
     # halves the cost of a step, and three-step returns make up for it.
     model = SAC(

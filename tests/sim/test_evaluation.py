@@ -63,6 +63,7 @@ def test_training_resumes_from_its_checkpoint_and_exports_the_actor(tmp_path, mo
         256,
     ]
     assert load_policy(tmp_path / "policy.npz").action_shape == (4,)
+    assert float("1e-320") * 2 > 0  # Denormals are no longer flushed.
 
 
 def test_a_walker_model_is_fitted_from_play(tmp_path):
