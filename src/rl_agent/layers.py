@@ -44,8 +44,6 @@ _REORDER = {"reassoc", "contract"}
 
 @njit(cache=True, error_model="numpy", inline="always")
 def _activate(x: float, kind: int) -> float:
-    if kind == _RELU:
-        return max(x, 0.0)
     if kind == _TANH:
         return 1 - 2 / (math.exp(2.0 * x) + 1)  # Several times faster than libm's tanh.
     if kind == _ELU:
@@ -79,6 +77,24 @@ def normalize(observation: Singles, statistics: NDArray[np.float64], out: Single
     return finite
 
 
+@njit(cache=True, error_model="numpy", fastmath=_REORDER, inline="always")
+def _add_products(x: Singles, matrix: Singles, y: Singles) -> None:
+    """y += x @ matrix, without the rows whose input is zero."""
+    active, count = np.empty(len(x), np.uint32), 0
+    for i in range(len(x)):
+        active[count] = i
+        count += x[i] != 0
+    for k in range(0, count - 3, 4):  # Four rows for each load and store of y.
+        a, b, c, d = active[k], active[k + 1], active[k + 2], active[k + 3]
+        xa, xb, xc, xd = x[a], x[b], x[c], x[d]
+        for j in range(len(y)):
+            y[j] += xa * matrix[a, j] + xb * matrix[b, j] + xc * matrix[c, j] + xd * matrix[d, j]
+    for i in active[count - count % 4 : count]:
+        value = x[i]
+        for j in range(len(y)):
+            y[j] += value * matrix[i, j]
+
+
 @njit(cache=True, error_model="numpy", fastmath=_REORDER)
 def dense(x: Singles, weights: Singles, layout: NDArray[np.int64]) -> Singles:
     """Run layers whose `layout` rows are (outputs, activation).
@@ -92,13 +108,14 @@ def dense(x: Singles, weights: Singles, layout: NDArray[np.int64]) -> Singles:
         matrix = weights[start : start + (inputs + 1) * size].reshape(inputs + 1, size)
         start += matrix.size
         y = matrix[inputs].copy()
-        for i in range(inputs):
-            value = x[i]
-            if value != 0:
-                for j in range(size):
-                    y[j] += value * matrix[i, j]
-        for j in range(size):
-            y[j] = _activate(y[j], layout[layer, 1])
+        _add_products(x, matrix, y)
+        kind = layout[layer, 1]
+        if kind == _RELU:  # On its own, this loop is vectorised.
+            for j in range(size):
+                y[j] = max(y[j], np.float32(0))
+        else:
+            for j in range(size):
+                y[j] = _activate(y[j], kind)
         x = y
     return x
 
