@@ -13,7 +13,7 @@ from scipy.optimize import linprog
 from sklearn.linear_model import orthogonal_mp
 
 from cs_recovery.sparse import SparseDecoder
-from cs_recovery.sparse.compiled import Floats
+from cs_recovery.sparse.arrays import Floats
 from cs_recovery.sparse.selfplay import draw_signal, is_recovered
 
 SEED = 52_000  # No training or tuning draws from this.

@@ -1,4 +1,5 @@
 import itertools
+import time
 
 import numpy as np
 import pytest
@@ -6,7 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cs_recovery import SparseDecoder
-from cs_recovery.sparse.certificate import Judge
+from cs_recovery.sparse import pacing
+from cs_recovery.sparse.certificate import Judge, grid_step
+from cs_recovery.sparse.matrix import white_frame
 from cs_recovery.sparse.selfplay import draw_signal
 
 AMPLE = 60.0
@@ -87,7 +90,7 @@ def test_a_chance_fit_to_the_small_entries_is_not_convincing():
     A = gaussian(30, 80)
     target = A[:, :10].sum(axis=1) + 1e-3 * A[:, 10:29].sum(axis=1)
     target /= np.linalg.norm(target)
-    judge, across = Judge(A, False), np.linalg.svd(A[:, :29])[0][:, -1]
+    judge, across = Judge(A, A, False), np.linalg.svd(A[:, :29])[0][:, -1]
     exact, close = (
         judge.fit(target + miss * across, np.arange(29), -np.arange(-29, 0), 1e3, 0.0)
         for miss in (0.0, 1e-10)
@@ -114,7 +117,7 @@ def test_columns_that_only_rounding_tells_apart_void_the_certificate():
     A = gaussian(30, 10)
     A[:, 0] = A[:, 1] + A[:, 2]
     decoder = SparseDecoder(A.astype(np.float32))
-    ys = np.float32([A[:, [first, 5]] @ [0.81, 0.937] for first in (1, 4)])
+    ys = np.float32([A[:, pair] @ [0.81, 0.937] for pair in ([1, 2], [4, 5])])
     involved, apart = decoder.decode(ys, AMPLE)
     assert not involved.certified
     assert apart.certified and apart.support.tolist() == [4, 5]
@@ -125,3 +128,44 @@ def test_equal_amplitudes_on_a_symmetric_matrix_give_the_sparsest_fit(entries):
     A = np.vander(np.linspace(-1, 1, 30), 10, increasing=True).T
     result = SparseDecoder(A).decode(A[:, list(entries)] @ list(entries.values()), AMPLE)
     assert result.certified and result.support.tolist() == list(entries)
+
+
+def test_a_row_of_rounding_error_is_no_measurement():
+    frequencies = [32, 3, 7, 12, 17, 22, 26, 29]  # At 32, the imaginary part is sin(pi j).
+    F = np.exp(-2j * np.pi * np.outer(frequencies, np.arange(64)) / 64)
+    decoder = SparseDecoder(np.vstack([F.real, F.imag]))
+    for k in (1, 2, 3):
+        x = draw_signal(np.random.default_rng(k), 64, k, False)
+        y = np.fft.fft(x)[frequencies]
+        result = decoder.decode(np.append(y.real, y.imag), AMPLE)
+        assert result.certified
+        np.testing.assert_allclose(result.x, x, atol=1e-9)
+
+
+def test_a_fit_to_the_few_rows_that_counts_reach_is_not_convincing():
+    A = np.random.default_rng(0).random((24, 80)) < 0.15
+    A[:, :7] = False
+    A[:3, :3], A[3:6, :3] = np.eye(3), np.eye(3)  # Pairs of rows: 0+3, 1+4, 2+5.
+    A[:3, 3], A[3:6, 4] = True, True  # The same six rows, by two columns.
+    frame = white_frame(A.astype(float))
+    y = A[:, :3].sum(axis=1).astype(float)
+    target = frame.transform @ y
+    judge, unit = Judge(frame.matrix, A, False), target / np.linalg.norm(target)
+    fit = judge.fit(unit, np.arange(3), np.ones(3), A.size, grid_step(y))
+    assert fit.residual < 1e-12 and not fit.convincing
+
+
+@pytest.mark.parametrize("kind", ["blur", "low rank"])
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+def test_an_ill_conditioned_matrix_takes_rounded_data(monkeypatch, kind, precision):
+    # The first search may use all of its half, so the budget is short, and load must not eat it.
+    monkeypatch.setattr(pacing, "clock", time.thread_time)
+    A = np.exp(-0.5 * (np.subtract.outer(np.arange(64), np.arange(64)) / 3) ** 2)
+    if kind == "low rank":
+        A = gaussian(64, 16, 1) @ gaussian(16, 64)
+    decoder = SparseDecoder(A.astype(precision))
+    for seed in range(6):
+        x = draw_signal(np.random.default_rng(seed), 64, 1 + seed % 3, False)
+        result = decoder.decode((A @ x).astype(precision), 0.1)
+        assert result.certified and result.support.tolist() == np.flatnonzero(x).tolist()
+        np.testing.assert_allclose(result.x, x, atol=1e-5)

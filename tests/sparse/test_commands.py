@@ -57,6 +57,9 @@ def test_decode_says_what_it_could_not_certify(capsys):
         ("decode A.npy huge.npy", "the limit is 16,777,216"),
         ("decode A.npy garbled.npy", "not a .npy file of numbers"),
         ("decode A.npy y.npy -o .", "Cannot write"),
+        ("decode A.npz y.npy", ".npz is neither"),
+        ("decode A.npy y.npy -o x.mat", ".mat is neither"),
+        ("decode A.npy /dev/null", "a pipe or a device"),
         ("decode A.npy absent.npy", "absent.npy"),
         ("decode A.npy y.npy -o nowhere/x.npy", "folder that exists"),
         ("decode A.npy y.npy --network 7x15", "another matrix"),
@@ -65,6 +68,7 @@ def test_decode_says_what_it_could_not_certify(capsys):
     ],
 )
 def test_mistakes_are_named(capsys, arguments, cause):
+    np.savez("A.npz", A)
     np.save("short.npy", np.ones(5))
     np.save("objects.npy", np.array([{}, 1]))
     with Path("huge.npy").open("wb") as file:
@@ -91,6 +95,14 @@ def test_a_decoder_trained_for_a_matrix_decodes_it(capsys, tmp_path, preset):
     assert np.array_equal(Network.load("mine.npz").matrix, A)
     assert main(["decode", "A.npy", "y.npy", "--network", "mine.npz", "--budget", "60"]) == 0
     assert "1 of 1 certified" in capsys.readouterr().err
+
+
+def test_a_mistake_in_the_files_is_named_before_numba_loads():
+    program = (
+        "import sys; from cs_recovery.cli.main import main;"
+        "sys.exit(main(['decode', 'y.npy', 'A.npy']) + ('numba' in sys.modules))"
+    )
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 2
 
 
 def test_neither_command_needs_torch():

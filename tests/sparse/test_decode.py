@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cs_recovery import SparseDecoder
-from cs_recovery.sparse import pacing, sampler, tree, walk
+from cs_recovery.sparse import Network, pacing, sampler, tree, walk
 from cs_recovery.sparse.selfplay import draw_signal
 
 AMPLE = 60.0
@@ -152,6 +152,11 @@ def test_no_request_needs_code_that_making_a_decoder_has_not_compiled():
         decoder = SparseDecoder(np.asfortranarray(problem(*shape, 1)[0], np.float32), True)
         for noise in (0, 1):
             decoder.decode(np.arange(1, 2 * shape[0] + 1)[::2], np.float32(0.002), noise)
+    blur = np.exp(-np.square(np.subtract.outer(np.arange(30), np.arange(30)) / 4))
+    paper = Network.load("7x15")
+    for decoder in (SparseDecoder(blur, learned=False), SparseDecoder(paper.matrix, 1, paper)):
+        for noise in (0, 1):
+            decoder.decode(np.arange(len(decoder.matrix)), 0.002, noise)
     assert [len(entry.signatures) for entry in entries] == compiled and min(compiled) == 1
 
 

@@ -28,13 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
-    from tqdm import tqdm
 
     from cs_recovery.recordings.table import read_numbers
-    from cs_recovery.sparse import DecodedBatch, SparseDecoder
     from cs_recovery.sparse.files import (
         MAX_VALUES,
-        check_writable,
+        check_array_path,
         csv_line,
         read_array,
         read_matrix,
@@ -42,19 +40,24 @@ def run(arguments: argparse.Namespace) -> None:
     )
 
     if arguments.output:
-        check_writable(arguments.output)
+        check_array_path(arguments.output)
     matrix = read_matrix(arguments.matrix, read_numbers)
     (m, n), y = matrix.shape, read_array(arguments.y, read_numbers)
     vectors = np.atleast_2d(y.T if y.ndim == 2 and y.shape[1] != m else y)
     if vectors.ndim != 2 or vectors.shape[1] != m or not vectors.size:
         raise ValueError(
             f"{arguments.y} has shape {y.shape}, but {arguments.matrix} is {m}x{n}, so each "
-            f"vector must have {m} values. Check the order of the files, and that A is not "
-            "transposed."
+            f"vector must have {m} values. Check the order of the files, that A is not "
+            "transposed, and that each first row was read as meant: as data or as a header."
         )
     most = min(MAX_VALUES // n, _MAX_VECTORS)
     if len(vectors) > most:
         raise ValueError(f"The result would be too large. Give at most {most:,} vectors.")
+
+    # Only now, so that a mistake in the files is named without waiting for numba.
+    from tqdm import tqdm
+
+    from cs_recovery.sparse import DecodedBatch, SparseDecoder
 
     decoder = SparseDecoder(matrix, arguments.nonnegative, arguments.network)
     results = DecodedBatch()
@@ -63,7 +66,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.output:
         write_array(arguments.output, results.x[0] if y.ndim == 1 else results.x)
     else:
-        print(*map(csv_line, results.x), sep="\n")
+        for result in results:
+            print(csv_line(result.x))
     doubtful = [str(number) for number, result in enumerate(results, 1) if not result.certified]
     summary = f"{len(results) - len(doubtful)} of {len(results)} certified."
     summary += f" Largest residual: {results.residual.max():.2g}."

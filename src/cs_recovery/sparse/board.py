@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cs_recovery.sparse.compiled import Floats, Indices, Singles, inlined, kernel
+from cs_recovery.sparse.arrays import Floats, Indices, Singles
+from cs_recovery.sparse.compiled import inlined, kernel
 from cs_recovery.sparse.lanes import LANES, load, store
 
 CORRELATION, ENERGY, CENTROID, COEFFICIENTS = 0, 1, 2, 3

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import betaln, gammaln
 
-from cs_recovery.sparse.compiled import Floats, Indices
+from cs_recovery.sparse.arrays import Floats, Indices
 
 EXACT = 1e-5  # The largest relative residual of an exact fit: data may be rounded to 6 digits.
 _ROUNDING = 1e-15
 _MAX_LOG_CHANCE = math.log(1e-5)
 _PROBES = 3
 _MAX_PAIRS = 1024  # With more than these to check, a rival is assumed.
+_log_gamma = np.vectorize(math.lgamma, [float])  # scipy.special takes 60 ms to import.
 
 
 class Fit(NamedTuple):
@@ -27,10 +27,16 @@ class Fit(NamedTuple):
     convincing: bool
 
 
+class Estimate(NamedTuple):
+    x: Floats
+    convincing: bool = False  # It fits the part of y that A spans, and not by chance.
+    unique: bool = False  # Nor is any other fit as sparse.
+
+
 def log_binomials(n: int, most: int) -> Floats:
     """log C(n, k) for k = 0..most."""
     k = np.minimum(np.arange(most + 1), n)
-    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return math.lgamma(n + 1) - _log_gamma(k + 1) - _log_gamma(n - k + 1)
 
 
 def grid_step(y: Floats) -> float:
@@ -46,10 +52,14 @@ def grid_step(y: Floats) -> float:
 
 
 class Judge:
-    """Judges fits for a matrix with independent rows and columns of about unit length."""
+    """Judges fits for a matrix with independent rows and columns of about unit length.
 
-    def __init__(self, matrix: Floats, nonnegative: bool) -> None:
+    `original` is that matrix as it was given, before its rows were mixed.
+    """
+
+    def __init__(self, matrix: Floats, original: Floats, nonnegative: bool) -> None:
         m, n = matrix.shape
+        self._touched = original.T != 0
         self._nonnegative = nonnegative
         self._columns = np.ascontiguousarray(matrix.T)
         self._lengths = np.linalg.norm(matrix, axis=0)
@@ -57,7 +67,9 @@ class Judge:
         sizes = np.arange(1, m)
         self._spare = m - sizes
         # A random direction lies within r of a subspace with probability r^spare times this.
-        self._log_density = -np.log(self._spare / 2) - betaln(self._spare / 2, sizes / 2)
+        self._log_density = (
+            math.lgamma(m / 2) - _log_gamma(self._spare / 2 + 1) - _log_gamma(sizes / 2)
+        )
         self._log_supports = log_binomials(n, m - 1)[1:]
         self._log_subsets = log_binomials(m - 1, m - 1)[1:]
         self._probes = np.random.default_rng(0).standard_normal((m, _PROBES))
@@ -98,7 +110,12 @@ class Judge:
         gains = np.log(max(residuals[last], _ROUNDING) / np.maximum(residuals[:last], _ROUNDING))
         completions = np.minimum(self._log_supports[:last][::-1], rivals[last])
         partial = self._spare[last] * gains + completions + self._log_density[last]
-        convincing = bool(partial.max(initial=chances[last]) < _MAX_LOG_CHANCE)
+        chance = chances[last]
+        if grid and size > 2:  # `is_unique` finds every rival of a smaller fit.
+            # Rows that the columns do not reach are matched for free, as in a sparse 0/1 matrix.
+            free = m - np.count_nonzero(self._touched[columns[:size]].any(axis=0))
+            chance -= max(free, 0) * closeness[last]
+        convincing = bool(partial.max(initial=chance) < _MAX_LOG_CHANCE)
         return Fit(columns[:size], values, residuals[last], chances[last], convincing)
 
     def is_unique(self, target: Floats, fit: Fit) -> bool:
@@ -116,7 +133,7 @@ class Judge:
         outside[fit.columns] = False
         others = outside.nonzero()[0]
         shadows = (self._columns @ probes)[others]
-        slack = 1e-9 + 10 * fit.residual / np.abs(fit.values).min()
+        slack = 1e-9 + 10 * fit.residual / max(np.abs(fit.values).min(), _ROUNDING)
         if (np.abs(shadows).max(axis=1) < slack * self._lengths[others]).any():
             return False
         if size < 2 or len(target) - size < 2:
@@ -130,7 +147,8 @@ class Judge:
         parallel = np.diff(angles[order]) < 1e-10
         if not parallel.any():
             return False
-        groups = np.split(order, np.flatnonzero(~parallel) + 1)
+        runs = np.flatnonzero(np.diff(parallel, prepend=False, append=False)).reshape(-1, 2)
+        groups = (order[start : end + 1] for start, end in runs)
         every_pair = (pair for group in groups for pair in itertools.combinations(group, 2))
         first, second = np.array(list(itertools.islice(every_pair, _MAX_PAIRS))).T
         ratios = (shadows[first] * shadows[second]).sum(1) / np.square(shadows[second]).sum(1)

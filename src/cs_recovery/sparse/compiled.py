@@ -1,4 +1,4 @@
-"""The numba options, array types and small kernels that the compiled code shares."""
+"""The numba options and small kernels that the compiled code shares."""
 
 from __future__ import annotations
 
@@ -12,11 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cs_recovery.sparse import lanes
+from cs_recovery.sparse.arrays import Indices, Singles
 from cs_recovery.sparse.lanes import LANES, Lanes, largest, pick
-
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
-Indices = NDArray[np.int64]
 
 DICE = 1 << 11
 

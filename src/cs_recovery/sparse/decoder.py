@@ -5,20 +5,20 @@ from __future__ import annotations
 import math
 import numbers
 import threading
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cs_recovery.sparse import pacing
-from cs_recovery.sparse.certificate import EXACT, Fit, Judge, grid_step
-from cs_recovery.sparse.compiled import Floats
+from cs_recovery.sparse.arrays import Floats
+from cs_recovery.sparse.certificate import EXACT, Estimate
+from cs_recovery.sparse.exact import ExactSearch
 from cs_recovery.sparse.game import Game
 from cs_recovery.sparse.inverse import Inverse
 from cs_recovery.sparse.matrix import (
     checked_matrix,
-    has_pattern,
+    coarse_frame,
     real_array,
     unconverted,
     white_frame,
@@ -26,15 +26,12 @@ from cs_recovery.sparse.matrix import (
 from cs_recovery.sparse.network import Network, general_network
 from cs_recovery.sparse.results import Decoded, DecodedBatch
 from cs_recovery.sparse.sampler import Sampler
-from cs_recovery.sparse.tree import Rules
-from cs_recovery.sparse.walk import Walk
 from cs_recovery.storage import StrPath
 
 _LEAST_NOISE = 1e-4  # Relative to y. Below it the sampler's table would lose too many digits.
-_POLISH_COLUMNS = 3
-_SECOND_STEPS = 20  # For each row of A.
-_LAUNCH_TIME = 5e-9  # Seconds for each entry of A, before a search can first be stopped.
-_AVERAGING_TIME = 5e-5  # Seconds kept back for the sampler's estimate.
+_UNROUNDED = 1e-13
+# Seconds kept back for the sampler's estimate, and more for each column.
+_AVERAGING_TIME, _COLUMN_TIME = 5e-5, 3e-8
 
 
 def check_amount(name: str, value: Any, meaning: str) -> None:
@@ -72,17 +69,16 @@ class SparseDecoder:
         self._rank = len(frame.matrix)
         self._game = Game(matrix, self.network, frame)
         self._noise_gain = math.hypot(*np.hypot.reduce(self._game.frame.transform, initial=0.0))
-        self._judge = Judge(frame.matrix, nonnegative)
         self._sampler = Sampler(matrix * frame.units, self._rank, nonnegative, seed)
-        self._sampler.advance(0)
-        self._game.follow(Rules(0, 0.0, 0), 0, 0)
-        self._patterned = has_pattern(matrix)
-        self._solver: Walk | Inverse
+        self._solver: ExactSearch | Inverse
         if self._rank < np.count_nonzero(matrix.any(axis=0)):
-            self._solver = Walk(frame.matrix, nonnegative, seed)
-            self._solver.advance(0)
+            self._solver = ExactSearch(matrix, frame, self._game, nonnegative, learned, seed)
         else:
             self._solver = Inverse(matrix, frame)
+        self._coarse = None
+        if coarse := coarse_frame(matrix, frame):
+            game = Game(matrix, general_network(nonnegative), coarse)
+            self._coarse = ExactSearch(matrix, coarse, game, nonnegative, learned, seed)
 
     def __getstate__(self) -> dict[str, Any]:
         arguments = {"nonnegative": self.nonnegative, "learned": self._learned, "seed": self._seed}
@@ -154,7 +150,7 @@ class SparseDecoder:
         if noise > EXACT * typical:
             x, unique = self._decode_noisy(y, max(noise, _LEAST_NOISE * typical), deadline), False
         else:
-            x, unique = self._decode_exact(y, deadline)
+            x, _, unique = self._decode_exact(y, deadline)
         if self.nonnegative:
             np.maximum(x, 0.0, out=x)
         support = x.nonzero()[0]
@@ -164,122 +160,36 @@ class SparseDecoder:
             raise ValueError("x is too large or too small for floating point. Rescale A or y.")
         return Decoded(x * size, support, residual * size, unique and residual < EXACT * length)
 
-    def _follow_policy(self, epsilon: float, deadline: float) -> int:
-        game, depth = self._game, 0
-        rules = Rules(self._rank, epsilon, self._rank if self._learned else 0, may_stop=False)
-        for steps in pacing.chunks(deadline, self.matrix.size):
-            until = depth + steps
-            depth = game.follow(rules, depth, until)
-            if depth < until:
-                break
-        return depth
-
-    def _has_time_to_search(self, deadline: float) -> bool:
-        return pacing.clock() + _LAUNCH_TIME * self.matrix.size < deadline
-
     def _decode_noisy(self, y: Floats, noise: float, deadline: float) -> Floats:
         game = self._game
         game.start(y)
-        depth = self._follow_policy(min(noise * self._noise_gain / game.length, 1.0) ** 2, deadline)
+        epsilon = min(noise * self._noise_gain / game.length, 1.0) ** 2
+        depth = game.follow_until(deadline, self._rank, epsilon, self._learned)
         estimate = None
-        if self._has_time_to_search(deadline):
+        deadline -= _COLUMN_TIME * self.matrix.shape[1]
+        if pacing.can_launch(deadline, self.matrix.size):
             self._sampler.start(y, noise, game.chosen(depth))
             for steps in pacing.chunks(deadline - _AVERAGING_TIME, self.matrix.size):
                 self._sampler.advance(steps)
             estimate = self._sampler.estimate
         return game.solution(depth) if estimate is None else estimate * self._frame.units
 
-    def _decode_exact(self, y: Floats, deadline: float) -> tuple[Floats, bool]:
-        """An estimate, and whether it is the unique sparsest fit to the part of y that A spans."""
-        frame, game, walk = self._frame, self._game, self._solver
-        if isinstance(walk, Inverse):
-            return walk.solve(y, deadline)
-        target = frame.transform @ y
-        length = math.hypot(*target.tolist())
-        if length == 0:
-            return np.zeros(len(frame.units)), False
-        target /= length
-        grid = grid_step(y)
-        game.start(y)
-        depth = self._follow_policy(EXACT**2, deadline)
-        best = self._policy_fit(target, depth, grid)
-        basis = None
-        if not (best and best.convincing) and self._has_time_to_search(deadline):
-            walk.start(target, game.chosen(depth))
-            for fit in self._walk_fits(walk, target, grid, deadline):
-                best = _better(best, fit)
-                if best and best.convincing:
-                    break
-            basis = walk.cheapest
-        if not best:
-            return (frame.signal(*basis) * length if basis else game.solution(depth)), False
-        unique = best.convincing
-        if unique and self._patterned and 2 * len(best.columns) > self._rank:
-            best, unique = self._second_look(walk, target, best, grid, deadline)
-        unique = unique and self._judge.is_unique(target, best)
-        return frame.signal(best.columns, best.values * length), unique
+    def _decode_exact(self, y: Floats, deadline: float) -> Estimate:
+        """An ill-conditioned A magnifies the rounding of y, which the coarse search cannot see."""
+        if self._coarse is None:
+            return self._solver.solve(y, deadline)
+        fine = self._solver.solve(y, (pacing.clock() + deadline) / 2)
+        if fine.unique and (isinstance(self._solver, Inverse) or self._is_unrounded(y, fine.x)):
+            return fine
+        if pacing.can_launch(deadline, self.matrix.size):
+            coarse = self._coarse.solve(y, deadline)
+            beaten = fine.convincing and np.count_nonzero(fine.x) < np.count_nonzero(coarse.x)
+            fits = np.linalg.norm(y - self.matrix @ coarse.x) < EXACT * np.linalg.norm(y)
+            if coarse.convincing and fits and not beaten:
+                return coarse
+        return Estimate(fine.x)
 
-    def _walk_fits(
-        self, walk: Walk, target: Floats, grid: float, deadline: float, most_steps: float = math.inf
-    ) -> Iterator[Fit]:
-        """The exact fits that a started walk comes upon."""
-        while True:
-            for steps in pacing.chunks(deadline, self.matrix.size):
-                if found := walk.advance(int(min(steps, most_steps - walk.steps))):
-                    break
-                if walk.steps >= most_steps:
-                    return
-            if not found:
-                return
-            tested = self.matrix.size + walk.supports_tested
-            if fit := self._judge.fit(target, *walk.fit, tested, grid):
-                yield fit
-            if pacing.clock() > deadline:
-                return
-
-    def _second_look(
-        self, walk: Walk, target: Floats, best: Fit, grid: float, deadline: float
-    ) -> tuple[Fit, bool]:
-        """The sparsest fit after another short walk, and whether it still stands alone.
-
-        On a symmetric matrix, equal amplitudes give exact fits by many columns that are no chance
-        and yet not the sparsest.
-        """
-        if not self._has_time_to_search(deadline):
-            return best, False
-        walk.start(target, np.empty(0, np.int64))
-        alone = True
-        for fit in self._walk_fits(walk, target, grid, deadline, _SECOND_STEPS * self._rank):
-            if fit.residual > 10 * best.residual + 1e-12 or len(fit.columns) > len(best.columns):
-                continue
-            if len(fit.columns) < len(best.columns):
-                best, alone = fit, fit.convincing
-            elif set(fit.columns) != set(best.columns):
-                alone = False
-            if 2 * len(best.columns) <= self._rank:
-                break
-        return best, alone
-
-    def _policy_fit(self, target: Floats, depth: int, grid: float) -> Fit | None:
-        game = self._game
-
-        def judged(depth: int) -> Fit | None:
-            chosen, values = game.chosen(depth), game.coefficients(depth)
-            return self._judge.fit(target, chosen, values, self.matrix.size, grid)
-
-        # With all its columns the policy fits anything, so one of them must turn out needless.
-        full = depth == self._rank
-        if full and np.abs(game.coefficients(depth)).min() > 10 * EXACT:
-            return None
-        if not full and game.unexplained(depth) > EXACT**2:
-            return None
-        fit = judged(depth)
-        if fit and fit.residual > 1e-12 and not full:  # A tiny entry of x may still be missing.
-            further = game.follow(Rules(self._rank, -1.0, 0), depth, depth + _POLISH_COLUMNS)
-            fit = _better(fit, judged(further))
-        return fit
-
-
-def _better(one: Fit | None, other: Fit | None) -> Fit | None:
-    fits = (fit for fit in (one, other) if fit)
-    return min(fits, key=lambda fit: (not fit.convincing, fit.log_chance), default=None)
+    def _is_unrounded(self, y: Floats, x: Floats) -> bool:
+        """Whether the columns of x fit y to the last digits, which rounded data cannot do."""
+        factors: Any = np.linalg.qr(np.column_stack([self.matrix[:, x != 0], y]), mode="r")
+        return bool(abs(factors[-1, -1]) < _UNROUNDED * np.linalg.norm(y))

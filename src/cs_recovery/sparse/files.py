@@ -5,17 +5,19 @@ from __future__ import annotations
 import io
 import math
 import os
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from numpy.lib import format as npy
 
-from cs_recovery.sparse.compiled import Floats
+from cs_recovery.sparse.arrays import Floats
 from cs_recovery.sparse.matrix import MAX_ENTRIES, checked_matrix, real_array
 from cs_recovery.storage import StrPath, atomic_path
 
 MAX_VALUES = 1 << 24
+_OTHER_FORMATS = {".npz", ".mat", ".xlsx", ".xls", ".ods", ".h5", ".pt", ".pkl", ".gz"}
 _NPY_HEADER_BYTES = 1 << 14
 _CSV_BYTES_PER_VALUE = 40
 _NUMERALS = bytes(ord("0" if chr(byte) in "0123456789.eE+-" else " ") for byte in range(256))
@@ -24,7 +26,13 @@ ReadCsv = Callable[[StrPath], Floats]
 
 
 def _is_npy(path: StrPath) -> bool:
-    return Path(path).suffix.lower() == ".npy"
+    suffix = Path(path).suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise ValueError(
+            f"{path}: the formats are .npy, as numpy.save writes one dense array, and CSV; "
+            f"{suffix} is neither."
+        )
+    return suffix == ".npy"
 
 
 def _too_large(path: StrPath, limit: int) -> ValueError:
@@ -65,6 +73,8 @@ def _check_csv_size(path: StrPath, limit: int) -> None:
 
 def read_array(path: StrPath, read_csv: ReadCsv, limit: int = MAX_VALUES) -> Floats:
     """The finite numbers of a .npy file, or else of a CSV file, up to `limit` of them."""
+    if not stat.S_ISREG(Path(path).stat().st_mode):  # It is read more than once.
+        raise ValueError(f"{path} is a folder, a pipe or a device. Give a .npy or CSV file.")
     if _is_npy(path):
         return real_array(_read_npy(path, limit), str(path))
     _check_csv_size(path, limit)
@@ -93,6 +103,12 @@ def write_array(path: StrPath, values: Floats) -> None:
             np.save(file, values)
         else:
             file.writelines(f"{csv_line(row)}\n".encode() for row in np.atleast_2d(values))
+
+
+def check_array_path(path: Path) -> None:
+    """Refuse, before the work is done, a path that `write_array` would."""
+    check_writable(path)
+    _is_npy(path)
 
 
 def check_writable(path: Path) -> None:

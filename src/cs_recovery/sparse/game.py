@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cs_recovery.sparse import tree
+from cs_recovery.sparse import pacing, tree
+from cs_recovery.sparse.arrays import Floats, Indices, Singles
 from cs_recovery.sparse.board import CENTROID, COEFFICIENTS, CORRELATION, Board
-from cs_recovery.sparse.compiled import Floats, Indices, Singles, aligned_zeros, padded_width
+from cs_recovery.sparse.compiled import aligned_zeros, padded_width
 from cs_recovery.sparse.matrix import Frame, unit_frame, white_frame
 from cs_recovery.sparse.network import Network
 from cs_recovery.sparse.policy import COLUMN_FEATURES, Brain
@@ -72,6 +73,7 @@ class Game:
         )
         self._tree: tree.Tree | None = None
         self.length = 0.0
+        self.follow(Rules(0, 0.0, 0), 0, 0)  # Loads the compiled code.
 
     def start(self, y: Floats) -> None:
         """Begin a game on `y`. It is played on `y / length`, so that scale does not matter."""
@@ -100,6 +102,16 @@ class Game:
 
     def follow(self, rules: Rules, depth: int, until: int) -> int:
         return tree.follow(self._board, self._brain, rules, depth, until)
+
+    def follow_until(self, deadline: float, most: int, epsilon: float, learned: bool) -> int:
+        """Play a started game, never stopping by choice, until it is over or the time is up."""
+        rules, depth = Rules(most, epsilon, most if learned else 0, may_stop=False), 0
+        for steps in pacing.chunks(deadline, self.frame.matrix.size):
+            until = depth + steps
+            depth = self.follow(rules, depth, until)
+            if depth < until:
+                break
+        return depth
 
     def search(self, rules: Rules, simulations: int) -> Record:
         n = self._board.size

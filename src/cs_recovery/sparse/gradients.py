@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cs_recovery.sparse.compiled import Singles
+from cs_recovery.sparse.arrays import Singles
 
 _VALUE_WEIGHT = 0.2
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from cs_recovery.sparse import pacing
-from cs_recovery.sparse.certificate import EXACT
-from cs_recovery.sparse.compiled import Floats
+from cs_recovery.sparse.arrays import Floats
+from cs_recovery.sparse.certificate import EXACT, Estimate
 from cs_recovery.sparse.matrix import Frame
 
 _REFIT_TIME = 5e-10  # Seconds for each row and pair of columns.
@@ -19,10 +19,10 @@ class Inverse:
         self._frame, self._matrix = frame, matrix
         self._inverse = frame.matrix.T @ frame.transform * (rank / n)
 
-    def solve(self, y: Floats, deadline: float) -> tuple[Floats, bool]:
-        """An estimate, and whether rounding of y can account for none of its nonzeros.
+    def solve(self, y: Floats, deadline: float) -> Estimate:
+        """The estimate convinces if rounding of y can account for none of its nonzeros.
 
-        If so, and it fits, every exact fit needs those columns, so no other is as sparse.
+        If it then fits, every exact fit needs those columns, so no other is as sparse.
         """
         frame, values = self._frame, self._inverse @ y
         plain = frame.signal(np.arange(len(values)), values)
@@ -31,12 +31,12 @@ class Inverse:
         doubt = EXACT * np.sqrt(np.einsum("ij,ij->i", terms, terms))
         (firm,) = np.nonzero((np.abs(values) > doubt) & (plain != 0))
         if len(firm) == np.count_nonzero(plain):
-            return plain, True
+            return Estimate(plain, True, True)
         if _REFIT_TIME * len(y) * len(firm) ** 2 > max(deadline - pacing.clock(), _NO_TIME):
-            return plain, False
+            return Estimate(plain)
         columns = self._matrix[:, firm] * frame.units[firm]
         refit = np.asarray(np.linalg.lstsq(columns, y, rcond=None)[0], np.float64)
         fits = np.linalg.norm(y - columns @ refit) < EXACT * np.linalg.norm(y)
         if fits and (np.abs(refit - values[firm]) <= doubt[firm]).all():
-            return frame.signal(firm, refit), True
-        return plain, False
+            return Estimate(frame.signal(firm, refit), True, True)
+        return Estimate(plain)

@@ -22,9 +22,8 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 LANES = 8
 _WORDS = ir.VectorType(ir.IntType(32), LANES)
 _FLAGS = ("contract", "nsz")
-_intrinsic: Any = (
-    extending.intrinsic
-)  # Its own annotations count the typing context as an argument.
+# Its own annotations count the typing context as an argument.
+_intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):

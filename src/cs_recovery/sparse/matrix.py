@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cs_recovery.sparse.compiled import Floats, Indices
+from cs_recovery.sparse.arrays import Floats, Indices
 
 MAX_ROWS = 2048
 MAX_COLUMNS = 65536
 MAX_ENTRIES = 1 << 22
 
 _ENTRIES_SAMPLED = 1 << 16
+_NEGLIGIBLE = 1e-10
+_MAX_GAIN = 6.0  # Of the relative error in y. Six digits must still count as exact.
 _LEAVE_OUT = "If a measurement is missing, leave out its row of both A and y."
 _CURES = {
     "c": " Stack the real and imaginary parts as rows.",
@@ -88,7 +90,7 @@ class Frame:
     def signal(self, columns: Indices, values: Floats) -> Floats:
         """The x whose z has these entries. What is only rounding error becomes zero."""
         x, sizes = np.zeros(len(self.units)), np.abs(values)
-        x[columns] = values * (sizes > 1e-10 * sizes.max(initial=0.0))
+        x[columns] = values * (sizes > _NEGLIGIBLE * sizes.max(initial=0.0))
         x *= self.units
         return x
 
@@ -116,8 +118,29 @@ def _whitened(matrix: Floats) -> Frame:
     # Entries of x are taken to be of one size, unless their columns plainly have other units.
     units = np.clip(norms / np.median(norms[matrix.any(axis=0)]), 0.25, 4.0) / norms
     scaled = matrix * units
-    row_norms = column_norms(scaled.T)
+    row_norms = np.hypot.reduce(scaled, axis=1, initial=0.0)
+    # A row such as sin(pi j) is rounding error. Scaled up, it would pass for a measurement.
+    row_norms[row_norms <= _NEGLIGIBLE * np.median(row_norms[row_norms > 0])] = np.inf
     left, singular, _ = np.linalg.svd(scaled / row_norms[:, None], full_matrices=False)
-    rank = int((singular > singular[0] * 1e-10).sum())
-    transform = (left[:, :rank] / singular[:rank]).T / row_norms * np.sqrt(len(units) / rank)
-    return Frame(transform @ scaled, np.ascontiguousarray(transform), units)
+    rank = int((singular > singular[0] * _NEGLIGIBLE).sum())
+    return _frame(scaled, (left[:, :rank] / singular[:rank]).T / row_norms, units)
+
+
+def _frame(scaled: Floats, whitener: Floats, units: Floats) -> Frame:
+    transform = np.ascontiguousarray(whitener * np.sqrt(len(units) / len(whitener)))
+    return Frame(transform @ scaled, transform, units)
+
+
+def coarse_frame(matrix: Floats, white: Frame) -> Frame | None:
+    """`white` without the directions in which it magnifies the rounding of y, if it has any."""
+    scaled = matrix * white.units
+    most = _MAX_GAIN * np.sqrt(len(white.matrix) * len(white.units))
+    if np.hypot.reduce(white.transform, axis=None) < most / np.linalg.norm(scaled):
+        return None
+    left, singular, _ = np.linalg.svd(scaled, full_matrices=False)
+    squares = np.maximum(singular, singular[0] * _NEGLIGIBLE) ** 2
+    gains = np.sqrt(np.cumsum(squares) * np.cumsum(1 / squares)) / np.arange(1, len(squares) + 1)
+    rank = int((gains < _MAX_GAIN).sum())
+    if not 1 < rank < len(white.matrix):
+        return None
+    return _frame(scaled, (left[:, :rank] / singular[:rank]).T, white.units)

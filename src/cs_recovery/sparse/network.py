@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cs_recovery.sparse.compiled import Floats, Singles
+from cs_recovery.sparse.arrays import Floats, Singles
 from cs_recovery.sparse.matrix import checked_matrix
 from cs_recovery.sparse.policy import COLUMN_FEATURES
 from cs_recovery.sparse.presets import Recipe

@@ -11,6 +11,11 @@ clock = perf_counter
 _FIRST_CHUNK_WORK = 20_000  # Table entries: some tens of microseconds.
 _LONGEST_CHUNK = 0.05  # Seconds, so that Ctrl-C is heard.
 _SHORTEST_CHUNK = 4e-5
+_LAUNCH_TIME = 5e-9  # Seconds for each entry of A, before a search can first be stopped.
+
+
+def can_launch(deadline: float, step_work: int) -> bool:
+    return clock() + _LAUNCH_TIME * step_work < deadline
 
 
 def chunks(deadline: float, step_work: int) -> Iterator[int]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
+from cs_recovery.sparse.arrays import Floats, Singles
 from cs_recovery.sparse.board import (
     CENTROID,
     COEFFICIENTS,
@@ -17,7 +18,7 @@ from cs_recovery.sparse.board import (
     add_rows,
     level,
 )
-from cs_recovery.sparse.compiled import Floats, Singles, inlined, kernel
+from cs_recovery.sparse.compiled import inlined, kernel
 from cs_recovery.sparse.lanes import (
     LANES,
     larger,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from cs_recovery.sparse.compiled import Floats, Indices
+from cs_recovery.sparse.arrays import Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cs_recovery.sparse.arrays import Floats, Indices, Singles
 from cs_recovery.sparse.certificate import log_binomials
 from cs_recovery.sparse.compiled import (
     DICE,
-    Floats,
-    Indices,
-    Singles,
     aligned_zeros,
     draw,
     entry,
@@ -275,6 +273,7 @@ class Sampler:
             dice=gumbel_dice(random, width),
             nonnegative=nonnegative,
         )
+        self.advance(0)  # Loads the compiled code.
 
     def start(self, y: Floats, noise: float, first_columns: Indices) -> None:
         state, n, size = self._state, len(self._energies), len(first_columns)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cs_recovery.sparse.compiled import Floats
+from cs_recovery.sparse.arrays import Floats
 from cs_recovery.sparse.game import Game
 from cs_recovery.sparse.gradients import Batch
 from cs_recovery.sparse.network import Network

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cs_recovery.sparse.compiled import Floats, Singles
+from cs_recovery.sparse.arrays import Floats, Singles
 from cs_recovery.sparse.game import check_tree_size
 from cs_recovery.sparse.gradients import Batch, loss_and_gradients
 from cs_recovery.sparse.matrix import checked_matrix

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32 as f32
 
+from cs_recovery.sparse.arrays import Floats, Indices, Singles
 from cs_recovery.sparse.board import COEFFICIENTS, CORRELATION, Board, choose, greedy_column, level
-from cs_recovery.sparse.compiled import Floats, Indices, Singles, entry, inlined, kernel
+from cs_recovery.sparse.compiled import entry, inlined, kernel
 from cs_recovery.sparse.policy import ILLEGAL, Brain, evaluate
 
 UNEXPANDED = -1

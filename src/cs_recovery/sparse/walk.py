@@ -16,11 +16,9 @@ import numpy as np
 from numpy import float32 as f32
 from numpy.typing import NDArray
 
+from cs_recovery.sparse.arrays import Floats, Indices, Singles
 from cs_recovery.sparse.compiled import (
     DICE,
-    Floats,
-    Indices,
-    Singles,
     aligned_zeros,
     draw,
     entry,
@@ -338,6 +336,7 @@ class Walk:
             nonnegative=nonnegative,
             tolerance=max(1e-10, _SAME / max(1, min(math.comb(n, m - 1), 10**12) / 1e5)),
         )
+        self.advance(0)  # Loads the compiled code.
 
     def start(self, target: Floats, first_columns: Indices) -> None:
         state = self._state
