@@ -189,11 +189,11 @@ def race(source: Path) -> list[str]:
     """The best of three rounds each. The first also loads the compiled code."""
     seconds = np.empty((3, 2))
     for attempt, row in enumerate(seconds):
-        start = time.perf_counter()
+        start = time.process_time()
         rewrite(source, source.with_name(f"peer{attempt}_{source.name}"))
-        middle = time.perf_counter()
+        middle = time.process_time()
         repair(RepairJob(source, source.with_name(f"ours{attempt}_{source.name}"), Choices()))
-        row[:] = middle - start, time.perf_counter() - middle
+        row[:] = middle - start, time.process_time() - middle
     with AnyReader([source]) as bag:
         peer, ours = seconds.min(axis=0) / bag.message_count * 1e6
     return [f"{peer:.0f} µs", f"{ours:.0f} µs", f"{ours / peer:.2f}"]
@@ -238,7 +238,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     ratios = [f"{kind} / {peer}" for kind in ("RMS", "Mean") for peer in ("linear", "PCHIP")]
     tables = (
         (accuracy, "Error of `repair` over that of its peers", ["Log", "Lost", "Filled", *ratios]),
-        (speed, "Time for each message", ["Bag", "rosbags", "`repair`", "Ratio"]),
+        (speed, "Processor time for each message", ["Bag", "rosbags", "`repair`", "Ratio"]),
         (memory, "Peak memory", ["Format", "Bag", "Messages", "`repair`", "`compare`", "`fit`"]),
     )
     with tempfile.TemporaryDirectory() as folder:

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from cs_recovery.faults import FaultSettings
+from cs_recovery.recordings.look_ahead import ScanFiller
+from cs_recovery.signals.beams import Beams
 from cs_recovery.signals.offline import fill_gaps, wrap_period
 
 _spec = importlib.util.spec_from_file_location(
@@ -80,6 +82,35 @@ def test_noise_is_averaged_and_std_tells_its_size():
     error = np.sqrt(np.mean((out.values - truth)[lost] ** 2))
     assert error < 1.1  # A line between two readings has the root of 1.5.
     assert out.std[lost].mean() == pytest.approx(error, rel=0.1)
+
+
+def without_scan(scans, row):
+    """What is put in the place of one scan."""
+    rows, beams = np.arange(len(scans)), Beams(scans.shape[1], 0.0, 0.01, 0.1, 10.0)
+    samples = np.where((rows == row)[:, None], np.nan, scans)
+    return ScanFiller().fill(beams, rows / 10, samples, rows == row, range(len(rows)), 2.0)[0][row]
+
+
+@pytest.mark.parametrize("speed", [0, 4, 16])
+def test_a_leg_is_put_halfway_in_a_lost_scan(speed):
+    scans = np.full((9, 200), 5.0)
+    for k, scan in enumerate(scans):
+        scan[10 + speed * k :][:8] = 1.0
+    np.testing.assert_allclose(without_scan(scans, 4), scans[4])
+
+
+def test_two_things_are_never_blended_in_a_lost_scan():
+    scans = np.full((9, 100), 5.0)
+    scans[:4, 20:30], scans[5:, 24:34] = 1.3, 1.0
+    assert set(without_scan(scans, 4).round(6)) == {1.0, 5.0}
+
+
+def test_a_flickering_beam_takes_its_usual_surface_unless_a_nearer_is_on_both_sides():
+    scans = np.full((49, 20), 5.0)
+    scans[:, 5] = np.where(np.arange(49) % 3 == 2, 5.0, 1.0)
+    scans[:, 15] = np.where(np.arange(49) % 4 == 0, 1.0, 5.0)
+    scans[[23, 25], 5], scans[[23, 25], 15] = (5.0, 5.0), (1.0, 1.0)
+    np.testing.assert_allclose(without_scan(scans, 24)[[5, 15]], 1.0)
 
 
 def test_unsorted_times_are_refused():

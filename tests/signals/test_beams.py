@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from cs_recovery.signals import Recovered
 from cs_recovery.signals.beams import Beams, RangeRecovery
 
 HOLE = slice(40, 55)
@@ -50,3 +51,26 @@ def test_a_wall_that_creeps_nearer_is_followed_inside_a_hole():
 def test_an_edge_that_moves_slowly_is_not_looked_past(sideways, forwards, start):
     scans = [wall((3.0, 30, 38 + int(sideways * k))) - forwards * k for k in range(16)]
     assert (fills(scans[:start], scans[start:]) < np.array(scans[start:]) + 0.15).all()
+
+
+def test_a_flickering_neighbour_is_not_an_obstacle_that_advances():
+    scans = [wall((1.0, 39, 39 + k % 2)) for k in range(20)]
+    assert (fills(scans[:12], scans[12:])[:, HOLE] == 5.0).all()
+
+
+def test_a_place_that_is_often_passed_still_sees_the_next_passer_by():
+    passing = wall((1.0, 30, 48))
+    assert (fills([*[wall()] * 60, passing] * 5 + [wall()] * 60, [passing])[0, HOLE] == 1.0).all()
+
+
+def test_replay_gives_what_fill_and_predict_do():
+    random, beams = np.random.default_rng(0), Beams(100, 0.0, 0.01, 0.1, 10.0)
+    scans = np.array([wall((1.0, k, k + 20)) for k in range(60)]) + random.normal(0, 0.01, 100)
+    times, whole = np.arange(60) / 10, random.random(60) < 0.2
+    scans[(random.random(scans.shape) < 0.3) | whole[:, None]] = np.nan
+    live = RangeRecovery(beams)
+    steps = zip(scans, times, whole, strict=True)
+    expected = [(live.predict(t) if lost else live.fill(s, t)).values for s, t, lost in steps]
+    out = Recovered(scans.copy(), np.zeros(scans.shape, bool), np.zeros(scans.shape))
+    RangeRecovery(beams).replay(times, whole, out)
+    np.testing.assert_array_equal(out.values, expected)

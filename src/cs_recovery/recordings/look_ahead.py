@@ -41,11 +41,8 @@ class ScanFiller:
             self._live = RangeRecovery(beams, self._live)
         live, live.max_gap = self._live, max_gap
         out = Recovered(scans.copy(), np.zeros(scans.shape, np.bool_), np.zeros(scans.shape))
-        for row in rows:
-            t = float(times[row])
-            one = live.predict(t) if whole[row] else live.fill(scans[row], t)
-            out.values[row], out.filled[row], out.std[row] = one
-            live.learn()
+        own = slice(rows.start, rows.stop)
+        live.replay(times[own], whole[own], Recovered._make(part[own] for part in out))
         offline_beams.refine(beams, times, scans, out.values, out.filled, max_gap)
         return out
 
@@ -98,14 +95,14 @@ class LookAhead:
         else:  # A driver that sends one stamp for ever: the window is counted in messages.
             out = fill_gaps(np.arange(float(len(samples))), grid.values, self._window - 0.5)
         filled = out.filled & grid.present
-        changed = np.count_nonzero(filled, axis=1) > 0
+        changed = np.logical_or.reduce(filled, axis=1)
         missing = np.isnan(out.values) & grid.present & (changed | ~whole)[:, None]
-        counts.filled_values += int(filled[rows.start : rows.stop].sum())
-        counts.missing_values += int(missing[rows.start : rows.stop].sum())
+        counts.filled_values += int(np.count_nonzero(filled[rows.start : rows.stop]))
+        counts.missing_values += int(np.count_nonzero(missing[rows.start : rows.stop]))
         counts.messages += int((~whole)[rows.start : rows.stop].sum())
         for row, is_changed in zip(rows, changed[rows.start :].tolist(), strict=False):
             sample = samples[row]
-            if sample.following is None:
+            if sample.following is None and not isinstance(layout, Beams):  # Those need no past.
                 self._codec.read(sample.reading.message)
             if is_changed:
                 place = (row, grid.places[sample.layout]) if grid.places else row

@@ -15,12 +15,16 @@ from cs_recovery.signals.recovery import MAX_CHANNELS, Recovered
 # A hole wider than both of these could hide a whole obstacle, and stays a hole.
 MAX_HOLE_BEAMS = 16
 MAX_HOLE_ANGLE = math.radians(10)
-# Two ranges lie on one surface if they differ by less than this, in metres and per metre.
+# The noise and slope of one surface, in metres and per metre.
 _SURFACE, _SURFACE_PER_METRE = 0.03, 0.02
 _CHECK_EVERY = 7
 # For each beam: its last output; its last reading, the time of that and of the one before; the
-# range at which its readings came to rest, and since when; and the variance of their changes.
-_BELIEF, _LAST, _SEEN, _SEEN_BEFORE, _RESTING, _SINCE, _VARIANCE = range(7)
+# range at which its readings came to rest, since when, and where they rested before; the share
+# of recent ones that went back there; and the variance of their changes.
+_BELIEF, _LAST, _SEEN, _SEEN_BEFORE, _RESTING, _SINCE, _FORMER, _RETURNS, _VARIANCE = range(9)
+# A beam that keeps going to and fro grazes an edge or a mesh: nothing is moving there. The
+# share is of about this many readings, and takes three returns.
+_FLICKER, _FLICKER_MEMORY = 0.06, 40
 
 
 class Beams(NamedTuple):
@@ -58,8 +62,8 @@ class RangeRecovery:
         self._time, self._errors, self._scans = previous._time, previous._errors, previous._scans
 
     def reset(self) -> None:
-        self._state[:_VARIANCE] = np.nan
-        self._state[_VARIANCE] = 0.0
+        self._state[:_RETURNS] = np.nan
+        self._state[_RETURNS:] = 0.0
         self._time = -math.inf
         self._lesson: tuple[Floats, Floats] | None = None
 
@@ -77,6 +81,13 @@ class RangeRecovery:
         self.learn()
         self._time = t
         return self._estimate(np.full(self.beams.size, np.nan), True)
+
+    def replay(self, times: Floats, whole: NDArray[np.bool_], out: Recovered) -> None:
+        """Fill the sorted rows of `out` in place, as `fill` would, or `predict` where `whole`."""
+        self.learn()
+        self._time = times.max(initial=self._time)
+        limits = float(self.max_gap), float(self._widest), *self._limits
+        _replay(*out, self._state, times, whole, *limits)
 
     def _estimate(self, values: Floats, stand_in: bool) -> Recovered:
         size = len(values)
@@ -123,7 +134,8 @@ def _surface(reading: float, nearest: float, farthest: float) -> float:
 
 
 @njit(cache=True, inline="always")
-def _agree(a: float, b: float) -> bool:
+def agree(a: float, b: float) -> bool:
+    """Whether two ranges lie on one surface, and so may be averaged."""
     return a == b or abs(a - b) <= _SURFACE + _SURFACE_PER_METRE * min(a, b)
 
 
@@ -135,11 +147,12 @@ def _advances(state: Floats, beam: int, side: int, surface: float) -> bool:
     """
     if surface > state[_LAST, beam]:
         return False
-    if not _agree(surface, state[_RESTING, side]):
+    flickers = state[_RETURNS, side] >= _FLICKER and agree(surface, state[_FORMER, side])
+    if not (flickers or agree(surface, state[_RESTING, side])):
         return True
     for other in range(side, beam, 1 if side < beam else -1):
         rested = state[_SINCE, other] < state[_SEEN_BEFORE, beam]
-        if not rested and _agree(surface, state[_LAST, other]):
+        if not rested and agree(surface, state[_LAST, other]):
             return True
     return False
 
@@ -150,9 +163,9 @@ def _choose(
 ) -> tuple[float, float]:
     """The range for `beam`, between readings `a` at `left` and `b` at `right`, and its doubt."""
     own, last = state[_BELIEF, beam], state[_LAST, beam]
-    flat = _agree(a, b) and math.isfinite(a)
+    flat = agree(a, b) and math.isfinite(a)
     between = a + (b - a) * (beam - left) / (right - left) if flat and a != b else min(a, b)
-    if _agree(own, between):
+    if agree(own, between):
         return (own + between) / 2 if flat else min(own, between), 0.0
     doubt = abs(last - between) / 2 if math.isfinite(last + between) else 0.0
     if last > between:
@@ -160,9 +173,9 @@ def _choose(
         coming = min(coming, b if _advances(state, beam, right, b) else math.inf)
         if coming < math.inf:
             return between if flat else coming, doubt
-    elif own > last and not _agree(own, last):
+    elif own > last and not agree(own, last):
         return min(own, between), doubt  # What it saw was found to be gone in an earlier scan.
-    elif flat and (_agree(last, state[_BELIEF, left]) or _agree(last, state[_BELIEF, right])):
+    elif flat and (agree(last, state[_BELIEF, left]) or agree(last, state[_BELIEF, right])):
         return between, doubt  # A neighbour saw the same thing, and now sees past it.
     return last, 0.0 if state[_SINCE, beam] < state[_SEEN, beam] else doubt
 
@@ -227,7 +240,33 @@ def _remember(
             if math.isfinite(guess[beam]) and guess[beam] != values[beam]:
                 errors[0] += abs(guess[beam] - reading)
                 errors[1] += abs(last - reading)
-        if not _agree(reading, state[_RESTING, beam]):
-            state[_RESTING, beam], state[_SINCE, beam] = reading, now
+        moved = not agree(reading, state[_RESTING, beam])
+        returned = moved and agree(reading, state[_FORMER, beam])
+        if moved:
+            if not (returned and state[_RETURNS, beam] >= _FLICKER):
+                state[_SINCE, beam] = now
+            state[_FORMER, beam], state[_RESTING, beam] = state[_RESTING, beam], reading
+        state[_RETURNS, beam] += (returned - state[_RETURNS, beam]) / _FLICKER_MEMORY
         state[_BELIEF, beam] = state[_LAST, beam] = reading
         state[_SEEN_BEFORE, beam], state[_SEEN, beam] = state[_SEEN, beam], now
+
+
+@njit(cache=True)
+def _replay(
+    values: Floats,
+    filled: NDArray[np.bool_],
+    std: Floats,
+    state: Floats,
+    times: Floats,
+    whole: NDArray[np.bool_],
+    max_gap: float,
+    widest: float,
+    nearest: float,
+    farthest: float,
+) -> None:
+    unused = np.zeros(2)
+    for row, now in enumerate(times):
+        scan, hole = values[row].copy(), math.inf if whole[row] else widest
+        _fill(values[row], filled[row], std[row], state, now, max_gap, hole, nearest, farthest)
+        if not whole[row]:
+            _remember(scan, values[row], scan, state, unused, now, nearest, farthest)
