@@ -265,6 +265,17 @@ def test_damaged_metadata_is_named(bags, about, cli):
     assert "metadata.yaml is" in cli("repair", source, "out", fails=True)
 
 
+@only_sqlite
+def test_a_table_that_breaks_its_own_rules_is_named_as_damage(bags, cli):
+    source = bags.write(bags.waves(5))
+    with closing(sqlite3.connect(source / "in.db3")) as database:
+        database.executescript(
+            "CREATE TABLE notes (x CHECK (x > 0)); PRAGMA ignore_check_constraints = 1;"
+            "INSERT INTO notes VALUES (0)"
+        )
+    assert "in.db3 is truncated or damaged" in cli("repair", source, "out", fails=True)
+
+
 def test_damaged_metadata_inside_an_mcap_file_is_named(bags, cli):
     file = bags.write(bags.waves(5)) / "in.mcap"
     file.write_bytes(file.read_bytes().replace(b"custom_data", b"\xffustom_data"))

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -149,6 +150,15 @@ def test_a_damaged_file_is_refused(model, tmp_path, part, damage):
     save_arrays(path, "signal model", 1, header, arrays)
     with pytest.raises(ValueError, match="damaged"):
         SignalModel.load(path)
+
+
+def test_a_part_that_is_no_array_is_refused(model, tmp_path):
+    model.save(tmp_path / "whole.npz")
+    with ZipFile(tmp_path / "whole.npz") as whole, ZipFile(tmp_path / "model.npz", "w") as copy:
+        for name in whole.namelist():
+            copy.writestr(name, whole.read(name)[name == "weights0.npy" :])
+    with pytest.raises(ValueError, match="damaged"):
+        SignalModel.load(tmp_path / "model.npz")
 
 
 def test_a_truncated_or_newer_file_is_refused(model, tmp_path):

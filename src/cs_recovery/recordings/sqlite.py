@@ -21,6 +21,15 @@ def scratch_database(path: Path) -> sqlite3.Connection:
     return database
 
 
+@contextmanager
+def _broken_rules_as_damage() -> Iterator[None]:
+    """SQLite checks a schema's constraints only on writing, so the copy is where they show."""
+    try:
+        yield
+    except sqlite3.IntegrityError as error:
+        raise Damaged(str(error)) from error
+
+
 class SqliteBag(Container):
     CURE = "Copy it again, or save what is left with the `.recover` command of sqlite3."
 
@@ -80,7 +89,7 @@ class SqliteBag(Container):
                     yield self.channels[number], logged, data, None
 
     def write(self, target: Path, entries: Iterable[Entry], recount: Callable[[str], str]) -> None:
-        with closing(scratch_database(target)) as copy:
+        with self.reading(), _broken_rules_as_damage(), closing(scratch_database(target)) as copy:
             for _, _, statement in self._schema:
                 copy.execute(statement)
             copy.executemany(

@@ -127,7 +127,8 @@ def _read_network(arrays: dict[str, NDArray[Any]], i: int, hidden: int, channels
     """The compiled code checks no bounds, so a damaged file has to stop here."""
 
     def read(part: str, dtype: type) -> NDArray[Any]:
-        return arrays[f"{part}{i}"].astype(dtype, order="C", casting="equiv", copy=False)
+        array = np.asarray(arrays[f"{part}{i}"])  # NumPy gives bytes for what is no array.
+        return array.astype(dtype, order="C", casting="equiv", copy=False)
 
     indices, weights = read("channels", np.int64), read("weights", np.float32)
     scales, correlation = read("scales", np.float64), read("correlation", np.float64)
