@@ -159,3 +159,23 @@ def test_read_numbers_leaves_out_an_index_and_text(tmp_path):
 def test_read_numbers_keeps_the_place_of_an_empty_column_between_others(tmp_path):
     path = save(tmp_path, ",1.5,,3,\n,4,,6,\n")
     np.testing.assert_array_equal(read_numbers(path), [[1.5, np.nan, 3], [4, np.nan, 6]])
+
+
+def test_a_stand_in_lands_in_its_own_run_when_the_times_start_again(cli, tmp_path):
+    lines = ["t,x\n", *(f"{k},{x}\n" for x in (1.5, 7.5) for k in range(40))]
+    for options in ((), ("--causal",)):
+        assert repaired(cli, tmp_path, "".join(lines[:70] + lines[71:-5]), *options) == "".join(
+            lines[:-5]
+        )
+
+
+@pytest.mark.parametrize("options", [(), ("--causal",)])
+def test_modes_take_a_reading_and_counters_a_whole_number(options, cli, tmp_path):
+    truth = np.array([[k, [1, 7, 4][k // 10 % 3], 100 + 3 * k, k * k % 17] for k in range(200)])
+    rows = [[str(cell) for cell in row] for row in truth]
+    for k in (109, 129, 155):
+        rows[k][1:] = "", "", ""
+    repaired(cli, tmp_path, "\n".join(map(",".join, [["t", "mode", "n", "adc"], *rows])), *options)
+    got = read_numbers(tmp_path / "out.csv")
+    np.testing.assert_array_equal(got[:, :3], truth[:, :3])
+    np.testing.assert_array_equal(got, np.rint(got))

@@ -30,6 +30,12 @@ def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
     add("--missing-value", type=float, metavar="X", help="a value that also means missing")
     add("--period", type=float, metavar="SECONDS", help="between messages (default: from stamps)")
     add("--time-column", default="", metavar="NAME", help="of a CSV (default: t, time, stamp...)")
+    add(
+        "--source-column",
+        action="append",
+        metavar="NAME",
+        help="of a CSV whose rows take turns: names the sensor or joint (default: found; '': none)",
+    )
     add("--command-topic", default="", metavar="TOPIC", help="the command the robot followed")
     add("--overwrite", action="store_true", help="replace an output that exists")
     add_pool_arguments(parser)
@@ -64,6 +70,7 @@ def choices_from(arguments: argparse.Namespace) -> Choices:
         tuple(arguments.topic),
         arguments.command_topic,
         arguments.time_column,
+        arguments.source_column and tuple(filter(None, arguments.source_column)),
         show_progress=len(arguments.inputs) == 1 and not arguments.cluster,
     )
 

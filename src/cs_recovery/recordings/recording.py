@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cs_recovery.messages.codec import Codec
+import numpy as np
+
+from cs_recovery.messages.codec import Codec, Mask
 from cs_recovery.messages.settings import StreamSettings
+from cs_recovery.signals.history import Floats
 
 #: Told how many more bytes of the input have been read.
 Progress = Callable[[int], object]
@@ -72,6 +75,12 @@ class Recording:
 
     def copy(self, target: Path, edit: Edit, progress: Progress) -> None:
         raise NotImplementedError
+
+
+def jumps_back(steps: Floats, window: int) -> Mask:
+    """Which steps in time, in seconds, start a new run. A shorter one back is a latecomer."""
+    usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
+    return steps < -min(window * usual, 1.0)
 
 
 def printable(text: object) -> str:

@@ -19,7 +19,8 @@ _UNITS = {
     **dict.fromkeys(("ms", "msec", "millis"), 10**6),
     **dict.fromkeys(("s", "sec", "secs", "seconds"), NANOSECONDS),
     "min": 60 * NANOSECONDS,
-    "h": 3600 * NANOSECONDS,
+    **dict.fromkeys(("h", "hours"), 3600 * NANOSECONDS),
+    **dict.fromkeys(("d", "days"), 86400 * NANOSECONDS),
 }
 _TIME_OF_DAY = re.compile(r"\d\d:\d\d:")
 _NAME = re.compile(

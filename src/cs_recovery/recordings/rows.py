@@ -1,4 +1,7 @@
-"""A CSV file as a recording of one topic: each row is a message, and each column a channel."""
+"""A CSV file as a recording of one topic: each row is a message, and each column a channel.
+
+Where sensors take turns, each is a source, as if it had a frame id of its own.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,14 +18,18 @@ from typing import Any
 import numpy as np
 
 from cs_recovery.messages.codec import Codec, Mask
-from cs_recovery.messages.paths import set_stamp, stamp_of
+from cs_recovery.messages.paths import NANOSECONDS, set_stamp, stamp_of
 from cs_recovery.messages.rotation import Rotation
 from cs_recovery.messages.settings import StreamSettings
+from cs_recovery.messages.stream import MAX_SOURCES
 from cs_recovery.recordings.recording import Channel, Edit, Entry, Progress, Recording, Translator
 from cs_recovery.recordings.row_clock import RowClock
-from cs_recovery.recordings.table import Table
+from cs_recovery.recordings.row_sources import find_source_columns
+from cs_recovery.recordings.table import Row, Table
 from cs_recovery.settings import refuse_unknown
+from cs_recovery.signals import SignalModel
 from cs_recovery.signals.history import Floats
+from cs_recovery.signals.whole_numbers import WholeNumberRecovery
 
 TOPIC, TYPE_NAME = "table", "CSV"
 _SAMPLE_ROWS = 500
@@ -66,13 +73,24 @@ class RowCodec(Codec):
             rotation.restore(numbers, where.tolist())
         message.values, message.changed = np.where(where, numbers, message.values), where
 
+    def recovery(self, previous: Any, channels: int, model: SignalModel | None) -> Any:
+        if self.settings.method != "auto":
+            return super().recovery(previous, channels, model)
+        return WholeNumberRecovery(channels, self.settings.window, model)
+
 
 class Rows(Recording):
     can_drop = False
 
     def __init__(
-        self, path: Path, time_column: str, period: float, wanted: tuple[str, ...]
+        self,
+        path: Path,
+        settings: StreamSettings,
+        time_column: str = "",
+        source_columns: tuple[str, ...] | None = None,
     ) -> None:
+        """`source_columns` are found from the first rows, unless they are given."""
+        period, wanted = settings.period, settings.fields
         self.path, self.size = path, path.stat().st_size
         self.channels = [Channel(0, TOPIC, TYPE_NAME)]
         table = self._table = Table(path)
@@ -87,11 +105,17 @@ class Rows(Recording):
             for i in columns
             # A column with no name and no numbers comes from a separator at the end of each line.
             if (names[i] in wanted or not wanted)
-            and (any(table.header[i : i + 1]) or any("".join(r[i : i + 1]) for _, r in sample))
+            and (any(table.header[i : i + 1]) or any(_cell(row, i) for _, row in sample))
         ]
+        if source_columns is None:
+            source_columns = self._find_sources(sample, settings.window)
+        refuse_unknown(source_columns, names, f"column in {path}:")
+        self._source_columns = [names.index(name) for name in source_columns]
+        self._columns = [i for i in self._columns if i not in self._source_columns]
         if not self._columns:
             raise ValueError(f"{path} has no column of numbers besides its times.")
-        self._names = tuple(names[i] for i in self._columns)
+        #: The channels of each source, which is known by its cells.
+        self._names: dict[tuple[str, ...], tuple[str, ...]] = {}
         clock = self._clock
         self.notes = [
             f"No column of times was found, so rows are {period or 1:g} s apart. See --time-column."
@@ -101,9 +125,53 @@ class Rows(Recording):
         text = [n for i, n in enumerate(names) if i not in table.numeric and i != clock.column]
         if text:
             self.notes.append(f"Columns of text: {', '.join(map(repr, text))}.")
+        if source_columns:
+            shown = " and ".join(map(repr, source_columns))
+            if clock.column is None:
+                raise ValueError(
+                    f"{path}: its rows take turns by {shown}, so they need times. Give "
+                    "--time-column. If all rows are of one source, add --source-column ''."
+                )
+            self.notes.append(f"Rows take turns by {shown}: each source is filled on its own.")
+
+    def _find_sources(self, sample: list[tuple[int, Row]], window: int) -> tuple[str, ...]:
+        table, clock, names = self._table, self._clock, self._table.names
+        timed = ((clock.read(line, row, k), line, row) for k, (line, row) in enumerate(sample))
+        rows = [(t - clock.before_first, line, row) for t, line, row in timed if t is not None]
+        if not rows:
+            return ()
+        numbers = np.array([table.numbers(line, row, self._columns) for _, line, row in rows])
+        cells = {
+            name: [_cell(row, i) for *_, row in rows]
+            for i, name in enumerate(names)
+            if i != clock.column
+        }
+        signals = {names[i]: values for i, values in zip(self._columns, numbers.T, strict=True)}
+        times = np.array([time for time, *_ in rows]) / NANOSECONDS
+        return find_source_columns(self.path, times, window, cells, signals)
+
+    def _source_of(self, line: int, row: Row) -> tuple[str, ...]:
+        source = tuple([_cell(row, i) for i in self._source_columns])
+        if source not in self._names:
+            if len(self._names) == MAX_SOURCES:
+                raise ValueError(
+                    f"{self.path}, row {line}: over {MAX_SOURCES} sources take turns. Split the "
+                    "file, or give each source its own columns."
+                )
+            names = self._table.names
+            self._names[source] = tuple("/".join([*source, names[i]]) for i in self._columns)
+        return source
 
     def parts(self, progress: Progress) -> Iterator[Iterator[Entry]]:
-        yield self._entries(progress)
+        """One for each stretch in which the times rise, so that a stand-in lands in its own."""
+        part = last = 0
+
+        def part_of(entry: Entry) -> int:
+            nonlocal part, last
+            part, last = part + (entry[1] < last), entry[1]
+            return part
+
+        return (entries for _, entries in groupby(self._entries(progress), part_of))
 
     def _entries(self, progress: Progress) -> Iterator[Entry]:
         """The last part of an entry is its text, after that of the other lines above it."""
@@ -119,7 +187,8 @@ class Rows(Recording):
                 empty |= clock.column is None and count > 0 and bool(row) and not any(row)
                 continue
             time = own_time or time + clock.step
-            yield self.channels[0], time, (time, text, values), (self._below, text)
+            data = time, text, values, self._source_of(line, row)
+            yield self.channels[0], time, data, (self._below, text)
             self._below, count = "", count + 1
             if empty and _EMPTY_ROWS not in self.notes:
                 self.notes = [*self.notes, _EMPTY_ROWS]
@@ -130,10 +199,10 @@ class Rows(Recording):
     def codec(self, channel: Channel, settings: StreamSettings) -> type[Codec]:
         return RowCodec
 
-    def _decode(self, data: tuple[int, str, list[float]]) -> _Message:
-        time, text, values = data
-        header = SimpleNamespace(stamp=SimpleNamespace())
-        message = _Message(header, self._names, np.array(values), text, time)
+    def _decode(self, data: tuple[int, str, list[float], tuple[str, ...]]) -> _Message:
+        time, text, values, source = data
+        header = SimpleNamespace(stamp=SimpleNamespace(), frame_id=source)
+        message = _Message(header, self._names[source], np.array(values), text, time)
         set_stamp(message, time)
         return message
 
@@ -143,6 +212,7 @@ class Rows(Recording):
         text, cells = message.text, {}
         if time != message.shown:  # A stand-in has no text of its own.
             text, cells = "", dict.fromkeys(range(table.width), "")
+            cells.update(zip(self._source_columns, message.header.frame_id, strict=True))
             if self._clock.column is not None:
                 cells[self._clock.column] = self._clock.write(time)
         for i in np.flatnonzero(message.changed).tolist():
@@ -156,7 +226,8 @@ class Rows(Recording):
             if source.read(3) == codecs.BOM_UTF8:
                 file.write(codecs.BOM_UTF8)
             text = newline
-            for _, _, data, original in edit(0, self._entries(progress)):
+            parts = (edit(*part) for part in enumerate(self.parts(progress)))
+            for _, _, data, original in chain.from_iterable(parts):
                 above = "" if text.endswith(("\r", "\n")) else newline
                 above, text = original or (above, newline)
                 if isinstance(data, bytes):
@@ -165,6 +236,10 @@ class Rows(Recording):
                 else:
                     file.write(_to_bytes(above + text))
             file.write(_to_bytes(self._below))
+
+
+def _cell(row: Row, column: int) -> str:
+    return row[column].strip() if column < len(row) else ""
 
 
 def _to_bytes(text: str) -> bytes:

@@ -257,12 +257,15 @@ class Table:
             indent = cells[i][: len(cells[i]) - len(cells[i].lstrip(" "))]
             if self.delimiter == " ":
                 cell = cell or "nan"
-            cells[i] = indent + (f'"{cell}"' if self.delimiter in cell else cell)
+            if re.search(f'[{self.delimiter}"\r\n]', cell):
+                cell = '"{}"'.format(cell.replace('"', '""'))
+            cells[i] = indent + cell
         return self.delimiter.join(cells)
 
     def format(self, number: float) -> str:
         """The cell for a number, with this file's decimal mark."""
-        return repr(number).removesuffix(".0").replace(".", self.decimal)
+        is_count = number % 1 == 0 and abs(number) < 2**64
+        return str(int(number)) if is_count else repr(number).replace(".", self.decimal)
 
     def numbers(self, line: int, row: Row, columns: Iterable[int]) -> list[float]:
         """The values of one data row in `columns`. A blank cell, or NaN in any spelling, is NaN."""

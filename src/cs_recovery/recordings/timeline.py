@@ -14,6 +14,7 @@ from cs_recovery.messages.codec import Codec, Mask
 from cs_recovery.messages.paths import NANOSECONDS, stamp_of
 from cs_recovery.messages.settings import StreamSettings
 from cs_recovery.messages.stream import MAX_SOURCES
+from cs_recovery.recordings.recording import jumps_back
 from cs_recovery.recordings.topics import Reading, Topic
 from cs_recovery.signals.history import Floats
 from cs_recovery.signals.recovery import MAX_CHANNELS
@@ -133,8 +134,7 @@ class _Source:
         if not samples:
             return
         steps = np.diff([sample.stamp for sample in samples]) / NANOSECONDS
-        usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else 1.0
-        jumps = steps < -min(self._settings.window * usual, 1.0)
+        jumps = jumps_back(steps, self._settings.window)
         jumps |= np.array([a.episode != b.episode for a, b in pairwise(samples)], np.bool_)
         edges = [0, *(np.flatnonzero(jumps) + 1).tolist(), len(samples)]
         for start, end in pairwise(edges):

@@ -39,6 +39,8 @@ class Choices:
     topics: tuple[str, ...] = ()
     command_topic: str = ""
     time_column: str = ""
+    #: None to find them from the rows.
+    source_columns: tuple[str, ...] | None = None
     show_progress: bool = False
 
 
@@ -97,7 +99,7 @@ def open_recording(
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             yield bag.Bag(path, Path(folder))
     else:
-        yield Rows(path, choices.time_column, choices.settings.period, choices.settings.fields)
+        yield Rows(path, choices.settings, choices.time_column, choices.source_columns)
 
 
 @contextmanager
@@ -232,7 +234,7 @@ def read_topics(
     command, end = None, 0
     for part, entries in enumerate(recording.parts(progress)):
         for position, (channel, time, data, _) in enumerate(entries):
-            if time > end:
+            if time > end or not position:
                 end = time
             if channel in helpers:
                 try:

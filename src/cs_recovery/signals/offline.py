@@ -17,6 +17,7 @@ from cs_recovery.signals.gaussian import Indices
 from cs_recovery.signals.history import Floats
 from cs_recovery.signals.ranges import HUGE
 from cs_recovery.signals.recovery import Recovered
+from cs_recovery.signals.whole_numbers import LEAST_WHOLE, is_code
 
 Mask = NDArray[np.bool_]
 
@@ -28,7 +29,6 @@ _SPANS = 5
 _GROUP = 128  # Partners are sought among this many neighbouring channels.
 _LEAST_LESSONS, _BASE_LESSONS = 40, 600
 _FOLD_ROWS = 32
-_LEAST_FLAGS = 4  # This many readings, all 0 or 1, make a flag.
 _RIDGE = 1.0
 
 
@@ -116,11 +116,15 @@ def _fill_group(times: Floats, values: Floats, std: Floats) -> None:
         fills, std[channel, lost] = _fill_channel(times, lines, known, channel, partners, lost)
         readings = values[channel, rows]
         low, high = readings.min(), readings.max()
+        if len(rows) >= LEAST_WHOLE and np.array_equal(readings, np.rint(readings)):
+            sizes = np.abs(np.diff(readings))
+            if is_code(len(sizes), np.count_nonzero(sizes), np.count_nonzero(sizes > 1)):
+                middles = (times[rows[:-1]] + times[rows[1:]]) / 2
+                fills = readings[np.searchsorted(middles, times[lost])]
+            fills = np.rint(fills) + 0.0  # The sum turns -0 into 0.
         if period := periods[channel]:
             low = -period / 2 if low < -1e-3 * period else 0.0
             fills, high = (fills - low) % period + low, low + period
-        elif len(rows) >= _LEAST_FLAGS and np.all((readings == 0) | (readings == 1)):
-            fills = np.rint(fills) + 0.0  # The sum turns -0 into 0.
         values[channel, lost] = fills.clip(low, high)
 
 
