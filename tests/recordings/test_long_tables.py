@@ -94,3 +94,13 @@ def test_episodes_whose_times_start_again_are_one_source(cli, tmp_path):
     rows = [[str(k), f"run {n}", f"{n}.5"] for n in range(70) for k in range(6)]
     rows[45][2] = ""
     assert run(cli, tmp_path, "t,episode,x", rows)[45] == "3,run 7,7.5"
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "cause"),
+    [(1, "Hip", "row 12: 'Hip' looks like another spelling"), (0, "", "row 12 has no time")],
+)
+def test_a_row_whose_source_or_time_is_unclear_is_named(column, cell, cause, cli, tmp_path):
+    rows = long_rows([(0, "hip"), (1, "knee")])
+    rows[10][column] = cell
+    assert cause in run(cli, tmp_path, "t,who,x", rows, fails=True)

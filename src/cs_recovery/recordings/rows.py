@@ -8,6 +8,7 @@ from __future__ import annotations
 import codecs
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby, islice
@@ -107,6 +108,7 @@ class Rows(Recording):
             if (names[i] in wanted or not wanted)
             and (any(table.header[i : i + 1]) or any(_cell(row, i) for _, row in sample))
         ]
+        self._sources_given = source_columns is not None
         if source_columns is None:
             source_columns = self._find_sources(sample, settings.window)
         refuse_unknown(source_columns, names, f"column in {path}:")
@@ -158,6 +160,12 @@ class Rows(Recording):
                     f"{self.path}, row {line}: over {MAX_SOURCES} sources take turns. Split the "
                     "file, or give each source its own columns."
                 )
+            twin = next((own for own in self._names if _folded(own) == _folded(source)), None)
+            if twin and not self._sources_given:
+                raise ValueError(
+                    f"{self.path}, row {line}: {'/'.join(source)!r} looks like another spelling of "
+                    f"{'/'.join(twin)!r}. Spell them alike, or give --source-column if they differ."
+                )
             names = self._table.names
             self._names[source] = tuple("/".join([*source, names[i]]) for i in self._columns)
         return source
@@ -186,6 +194,10 @@ class Rows(Recording):
                 self._below += text
                 empty |= clock.column is None and count > 0 and bool(row) and not any(row)
                 continue
+            if own_time is None and self._source_columns:
+                raise ValueError(
+                    f"{self.path}, row {line} has no time. Where rows take turns, each needs one."
+                )
             time = own_time or time + clock.step
             data = time, text, values, self._source_of(line, row)
             yield self.channels[0], time, data, (self._below, text)
@@ -240,6 +252,10 @@ class Rows(Recording):
 
 def _cell(row: Row, column: int) -> str:
     return row[column].strip() if column < len(row) else ""
+
+
+def _folded(cells: tuple[str, ...]) -> list[str]:
+    return [unicodedata.normalize("NFKC", cell).casefold().rstrip(".") for cell in cells]
 
 
 def _to_bytes(text: str) -> bytes:
