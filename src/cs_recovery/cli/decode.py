@@ -6,8 +6,6 @@ Prints each x as a line of CSV, and a summary on standard error.
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
 import sys
 from pathlib import Path
 
@@ -61,7 +59,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     from cs_recovery.sparse import DecodedBatch, SparseDecoder
 
-    atexit.register(gc.freeze)  # Collecting numba's objects at exit takes a sixth of the run.
     decoder = SparseDecoder(matrix, arguments.nonnegative, arguments.network)
     results = DecodedBatch()
     for vector in tqdm(vectors, unit="vector", delay=1, leave=False, disable=None):

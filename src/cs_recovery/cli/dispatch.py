@@ -6,6 +6,8 @@ A subcommand imports NumPy and everything heavier inside `run`, so that --help a
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import sys
 from collections.abc import Mapping, Sequence
 from types import ModuleType
@@ -24,6 +26,7 @@ def dispatch(
             subparsers.add_parser(name, help=description.splitlines()[0], description=description)
         )
     arguments = parser.parse_args(argv)
+    atexit.register(gc.freeze)  # Collecting numba's objects at exit takes a sixth of a short run.
     try:
         return commands[arguments.subcommand].run(arguments) or 0
     except ModuleNotFoundError as error:
