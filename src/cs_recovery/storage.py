@@ -82,6 +82,8 @@ def load_arrays(
     try:
         with np.load(path, allow_pickle=False) as archive:
             arrays = dict(archive)
+        if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+            raise TypeError("a part is not an array")
         header = json.loads(str(arrays.pop(_HEADER)))
         found_kind, found_version = header["kind"], int(header["version"])
     except Exception as error:  # NumPy, zipfile and json each fail in several ways.

@@ -124,7 +124,7 @@ def test_quaternion_columns_keep_unit_length_across_a_flip(cli, tmp_path):
         ("time,x\n01/02/2024,1\n02/02/2024,2\n", "'01/02/2024'"),
         ("t,note\n0,a\n1,b\n", "no column of numbers"),
         ('t,x,n\n0,1,a\n1,,"b\n2,2,c\n', "row 3: a quote is never closed"),
-        pytest.param("t,x\n" + "1," * 600_000, "a line of over", id="long"),
+        pytest.param("t,x\n" + "1," * 1_100_000, "a line of over", id="long"),
         ("t\0,\0x\0", "UTF-8"),
     ],
 )
@@ -179,3 +179,17 @@ def test_modes_take_a_reading_and_counters_a_whole_number(options, cli, tmp_path
     got = read_numbers(tmp_path / "out.csv")
     np.testing.assert_array_equal(got[:, :3], truth[:, :3])
     np.testing.assert_array_equal(got, np.rint(got))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("[1.0, 2.0, 3.0, 4.0]\n", "brackets"),
+        ("array([[1.0, 2.0, 3.0],\n[4.0, 5.0, 6.0]])\n", "brackets"),
+        ("[1.0 2.0 3.0]\n[4.0 5.0 6.0]\n", "brackets"),
+        ("abc 1.2,0.5,3\n4,5,6\n7,8,9\n", "header, or data with a fault"),
+    ],
+)
+def test_read_numbers_drops_no_number_as_text(tmp_path, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_numbers(save(tmp_path, text))

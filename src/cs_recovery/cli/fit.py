@@ -6,7 +6,6 @@ The model is bound to its channels by name. Several inputs make one model.
 from __future__ import annotations
 
 import argparse
-import os
 import shlex
 from functools import partial
 from pathlib import Path
@@ -22,8 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Before NumPy loads. The products are small, and on a busy machine threads only wait.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from cs_recovery.recordings.fit import collect, fit
     from cs_recovery.recordings.output import check_target, publish, workspace
     from cs_recovery.recordings.recording import printable

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from cs_recovery.storage import StrPath
 
 MAX_CELLS = 50_000_000  # For `read_numbers`, which holds the whole table.
-MAX_LINE = 1 << 20  # In characters.
+MAX_LINE = 1 << 21  # In characters: a full-precision row of the widest matrix fits.
 _SAMPLE_LINES = 500
 _DELIMITERS = "\t;|, "
 _BLANKS = {"", "-", "nan", "-nan", "na", "n/a", "null", "none"}
@@ -291,9 +291,24 @@ class Table:
             ) from None
 
 
+def _refuse_lost_numbers(table: Table) -> None:
+    """Text is left out, so a number that only looks like text would vanish without a word."""
+    _, first = next(table.data_rows(), (0, []))
+    left_out = [cell for i, cell in enumerate(first) if i not in table.numeric]
+    for cell in left_out:
+        if _is_number(re.sub(r"^\w*[\[({]+|[\])}]+$", "", cell.strip())):
+            raise ValueError(f"{table.path}: {cell!r} is not a plain number. Remove the brackets.")
+    if any(_is_number(cell) and not cell.isdigit() for cell in table.header):
+        raise ValueError(
+            f"{table.path}: the row that starts with {table.header[0]!r} could be a header, or "
+            "data with a fault. Correct it, or remove it."
+        )
+
+
 def read_numbers(path: StrPath) -> NDArray[np.float64]:
     """The numbers of a CSV file as rows and columns, without text, index and empty margins."""
     table = Table(path)
+    _refuse_lost_numbers(table)
     limit = MAX_CELLS // table.width
     data = table.data_rows()
     rows = (table.numbers(line, row, table.numeric) for line, row in islice(data, limit + 1))

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import scipy.linalg  # noqa: F401  # Loads the BLAS that numba calls, so that it can be limited.
+from threadpoolctl import threadpool_limits
 
 from cs_recovery.signals.gaussian import Indices
 from cs_recovery.signals.history import Floats
@@ -35,15 +37,16 @@ def fit_network(recordings: Sequence[Recording], channels: Indices, effort: floa
     learner.noise_memory = max(learner.noise_memory, steps / 8)
     updates = math.ceil(min(_EPOCHS * steps / _BATCH, effort * _MAX_UPDATES) / _ROUNDS)
     rng = np.random.default_rng(0)
-    _replay(learner, recordings, rng)
-    learner.measure(most=steps, margin=0.0)
-    for finished in range(_ROUNDS):
-        # The better the network, the better it fills the holes in its next lessons.
+    with threadpool_limits(1):  # The products are small, and on a busy machine threads only wait.
         _replay(learner, recordings, rng)
-        for update in range(updates):
-            progress = (finished + update / updates) / _ROUNDS
-            learner.practise(_BATCH, _RATE * (1 - progress), _DECAY)
-    _replay(learner, recordings, rng)  # Learns the noise of the finished network.
+        learner.measure(most=steps, margin=0.0)
+        for finished in range(_ROUNDS):
+            # The better the network, the better it fills the holes in its next lessons.
+            _replay(learner, recordings, rng)
+            for update in range(updates):
+                progress = (finished + update / updates) / _ROUNDS
+                learner.practise(_BATCH, _RATE * (1 - progress), _DECAY)
+        _replay(learner, recordings, rng)  # Learns the noise of the finished network.
     return learner.network
 
 

@@ -127,8 +127,7 @@ def _read_network(arrays: dict[str, NDArray[Any]], i: int, hidden: int, channels
     """The compiled code checks no bounds, so a damaged file has to stop here."""
 
     def read(part: str, dtype: type) -> NDArray[Any]:
-        array = np.asarray(arrays[f"{part}{i}"])  # NumPy gives bytes for what is no array.
-        return array.astype(dtype, order="C", casting="equiv", copy=False)
+        return arrays[f"{part}{i}"].astype(dtype, order="C", casting="equiv", copy=False)
 
     indices, weights = read("channels", np.int64), read("weights", np.float32)
     scales, correlation = read("scales", np.float64), read("correlation", np.float64)
