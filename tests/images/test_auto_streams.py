@@ -127,6 +127,15 @@ def test_a_small_camera_recalls_a_view_from_an_earlier_episode(rng, psnr):
     assert psnr(out, frame) > psnr(ImageRecovery().update(frame, lost).values, frame) + 3
 
 
+def test_a_long_look_at_one_wall_does_not_push_out_every_other_view(rng, psnr):
+    view, wall = rng.integers(0, 256, (2, *SMALL), np.uint8)
+    recovery = ImageRecovery()
+    play([view] * 40 + [wall] * 140, 0.5, rng, recovery)
+    recovery.reset()
+    out, lost = play([view], 0.5, rng, recovery)
+    assert psnr(out, view) > psnr(ImageRecovery().update(view, lost).values, view) + 3
+
+
 @pytest.mark.usefixtures("benchmarks")
 def test_vizdoom_gains_1_db(psnr, blur_psnr, rng):
     pytest.importorskip("vizdoom")

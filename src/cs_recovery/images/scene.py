@@ -24,9 +24,9 @@ _REACH_Y, _REACH_X = 1, 10
 _SHIFTS_ACROSS = 2 * _REACH_X + 1
 _SHIFTS = (2 * _REACH_Y + 1) * _SHIFTS_ACROSS
 # The say of the next patch in a match.
-_SAY_DOWN, _SAY_ACROSS = np.float32(0.5), np.float32(0.55)
+_SAY_DOWN, _SAY_ACROSS = np.float32(0.65), np.float32(0.35)
 _SHORTLIST, _MATCHES = 256, 24
-_SOFTNESS = 0.1  # A match that costs this share more than the best weighs 1/e of it.
+_SOFTNESS = 0.06  # A match that costs this share more than the best weighs 1/e of it.
 _INTERPOLATED_WEIGHT = np.float32(0.06)
 _NEARBY, _SLACK = (7, 11), 0.1
 _HEARD_WITHIN = 5  # A square of this side with no recent pixel is not filled from memory.
@@ -110,7 +110,7 @@ def _average(
 
 
 class Scene:
-    """The latest views. They outlive an episode, and count only where new pixels bear them out."""
+    """Past views. They outlive an episode, and count only where new pixels bear them out."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         channels, height, width = shape
@@ -118,6 +118,7 @@ class Scene:
         size = (height + 2 * _REACH_Y, width + 2 * _REACH_X)
         self._layers = np.zeros((channels + 1, *size, capacity), np.float32)
         self._stored = 0
+        self._chance = np.random.default_rng(0)
         self._silence = np.full((height, width), NEVER)
 
     @staticmethod
@@ -134,7 +135,9 @@ class Scene:
 
     def store(self, planes: Floats, known: Floats) -> None:
         border = ((0, 0), (_REACH_Y, _REACH_Y), (_REACH_X, _REACH_X))
-        slot = self._stored % self._layers.shape[-1]
+        capacity = self._layers.shape[-1]
+        # If the oldest always went, a long look at one wall would push out every other view.
+        slot = self._stored if self._stored < capacity else self._chance.integers(capacity)
         self._layers[..., slot] = np.pad(np.concatenate([planes, known[None]]), border, "edge")
         self._stored += 1
 
