@@ -26,7 +26,13 @@ def _fast_arithmetic() -> Iterator[None]:
 
 @_fast_arithmetic()
 def train_game(
-    game: str, folder: Path, steps: int, seed: int, checkpoint_every: int | None, dropout: float
+    game: str,
+    folder: Path,
+    steps: int,
+    seed: int,
+    checkpoint_every: int | None,
+    dropout: float,
+    plain: bool,
 ) -> Path:
     """Train or resume in `folder`. Returns the best actor, as a file that opens without torch."""
     if seed < 0:
@@ -38,7 +44,7 @@ def train_game(
     else:
         from sim_bridge.doom.train import train_doom
 
-        best = train_doom(folder, steps, seed, checkpoint_every or 10_240, dropout)
+        best = train_doom(folder, steps, seed, checkpoint_every or 10_240, dropout, plain)
     policy = load_policy(best)
     assert isinstance(policy, Policy)
     policy.save(folder / "policy.npz")

@@ -25,6 +25,7 @@ Results = Iterator[tuple[str, Result]]
 # A channel is compressible if this many DCT terms of a window hold this share of its variation.
 _WINDOW, _TERMS, _SHARE = 25, 5, 0.9
 _TRAINING_DROPOUTS = (0.0, 0.3, 0.6, 0.9)
+_PLAIN_DOOM_STEPS = 51_200
 
 
 def compressible_channels(episodes: int = 3) -> tuple[int, ...]:
@@ -52,6 +53,7 @@ class Agent(NamedTuple):
     seed: int
     checkpoint_every: int | None
     dropout: float
+    plain: bool
 
 
 def _train(agent: Agent) -> str:
@@ -66,11 +68,11 @@ class Reproduction:
         self._dropouts = (0.0, 0.5, 0.9) if quick else tuple(n / 10 for n in range(10))
         folder.mkdir(parents=True, exist_ok=True)
 
-    def _agent(self, game: str, seed: int, dropout: float = 0.0) -> Agent:
-        steps = 1024 if self._quick else TRAINING_STEPS[game]
+    def _agent(self, game: str, seed: int, dropout: float = 0.0, plain: bool = False) -> Agent:
+        steps = 1024 if self._quick else _PLAIN_DOOM_STEPS if plain else TRAINING_STEPS[game]
         every = 512 if self._quick else 5120 if game == "doom" else None
-        folder = self._folder / "agents" / f"{game}-{seed}-{dropout}-{steps}"
-        return Agent(game, folder, steps, seed, every, dropout)
+        name = f"{game}-{seed}-{dropout}-{steps}" + ("-plain" if plain else "")
+        return Agent(game, self._folder / "agents" / name, steps, seed, every, dropout, plain)
 
     def _episodes(self, game: str) -> int:
         return 2 if self._quick else 20 if game == "walker" else 100
@@ -101,7 +103,7 @@ class Reproduction:
 
     def doom_training(self) -> Results:
         agents = [
-            self._agent("doom", seed, dropout)
+            self._agent("doom", seed, dropout, plain=True)
             for dropout in _TRAINING_DROPOUTS
             for seed in range(self._seeds)
         ]

@@ -16,6 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checkpoint-every", type=positive, metavar="STEPS")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dropout", type=float, default=0.0, help="for doom: train under this")
+    parser.add_argument(
+        "--plain", action="store_true", help="for doom: no degraded frames or varied starts"
+    )
     parser.add_argument("--policy", default=POLICIES["walker"], help="for walker-model")
     parser.add_argument("--episodes", type=positive, default=60, help="for walker-model")
 
@@ -23,10 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from rl_agent import load_policy
 
-    what, seed, dropout = arguments.what, arguments.seed, arguments.dropout
-    if dropout and what != "doom":
-        raise ValueError("Only doom trains under --dropout.")
-    folder = arguments.output or Path("runs", f"{what}-{seed}" + (f"-{dropout}" if dropout else ""))
+    what, seed, dropout, plain = arguments.what, arguments.seed, arguments.dropout, arguments.plain
+    if (dropout or plain) and what != "doom":
+        raise ValueError("Only doom takes --dropout and --plain.")
+    name = f"{what}-{seed}" + (f"-{dropout}" if dropout else "") + ("-plain" if plain else "")
+    folder = arguments.output or Path("runs", name)
     if what == "walker-model":
         from sim_bridge.walker.fit import fit_walker_model
 
@@ -37,5 +41,5 @@ def run(arguments: argparse.Namespace) -> None:
         from sim_bridge.agents import train_game
 
         steps = arguments.steps or TRAINING_STEPS[what]
-        result = train_game(what, folder, steps, seed, arguments.checkpoint_every, dropout)
+        result = train_game(what, folder, steps, seed, arguments.checkpoint_every, dropout, plain)
     print(f"Wrote {result}")

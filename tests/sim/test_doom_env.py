@@ -67,9 +67,19 @@ def test_the_engine_leaves_nothing_in_the_working_directory(tmp_path, monkeypatc
     assert not list(tmp_path.iterdir())
 
 
+def test_varied_episodes_follow_the_seed_and_leave_some_starts_as_they_are(env):
+    varied = train._Varied(env)
+    starts = [varied.reset(seed=seed)[0] for seed in range(30)]
+    assert all(np.array_equal(varied.reset(seed=seed)[0], starts[seed]) for seed in range(30))
+    plain = sum(np.array_equal(env.reset(seed=seed)[0], starts[seed]) for seed in range(30))
+    assert 2 <= plain <= 15
+    assert all(env.observation_space.contains(start) for start in starts)
+
+
 def test_training_saves_a_policy_that_plays(env, tmp_path, monkeypatch):
     monkeypatch.setattr(train, "GAMES", 1)
     monkeypatch.setattr(train, "VALIDATION_EPISODES", 1)
-    model = PPO.load(train.train_doom(tmp_path, steps=64, seed=0, checkpoint_every=64, dropout=0.5))
+    best = train.train_doom(tmp_path, 64, seed=0, checkpoint_every=64, dropout=0.5, plain=False)
+    model = PPO.load(best)
     assert model.num_timesteps == 64
     assert env.action_space.contains(model.predict(env.reset(seed=0)[0])[0])
