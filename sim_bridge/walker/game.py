@@ -19,13 +19,22 @@ CHANNELS = 24
 _FALL_REWARD = -100
 
 
+def _make_env() -> gymnasium.Env[Any, Any]:
+    return gymnasium.make(ENV_ID, render_mode="rgb_array")
+
+
 class Walker(Game):
     step_nanoseconds = 20_000_000
     idle_action = np.zeros(4, np.float32)
 
     def __init__(self, settings: WalkerSettings) -> None:
-        super().__init__(gymnasium.make(ENV_ID, render_mode="rgb_array"), settings)
+        super().__init__(_make_env(), settings)
         self._losable = np.isin(np.arange(CHANNELS), settings.channels or range(CHANNELS))
+
+    def start(self, seed: int) -> None:
+        # A reset keeps Box2D's world, whose order of contacts depends on the episodes before.
+        self.env = _make_env()
+        super().start(seed)
 
     def _damage(self, observation: NDArray[Any]) -> NDArray[Any]:
         if self.steps:  # The first is complete: a channel never seen could not be filled.

@@ -19,6 +19,11 @@ def test_the_shipped_walker_is_small_and_walks():
     assert Score(play(Trial("walker", "hold", 0.0, episodes=20, seed=500))).mean >= 290
 
 
+def test_a_walker_episode_does_not_depend_on_those_before_it():
+    in_a_row = play(Trial("walker", "hold", 0.3, episodes=3, seed=7))
+    assert in_a_row == [play(Trial("walker", "hold", 0.3, 1, seed))[0] for seed in (7, 8, 9)]
+
+
 def test_the_shipped_doom_agent_wins_and_recovery_keeps_it_winning():
     clean, recovered = (Score(play(Trial("doom", "auto", d, 50, seed=500))).mean for d in (0, 0.9))
     assert clean >= 0.75
