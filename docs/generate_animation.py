@@ -19,7 +19,7 @@ WIDTH, HEIGHT = 330, 220
 
 def film(method: str, model: str, label: str) -> Iterator[Image.Image]:
     policy, walker = load_policy(POLICIES["walker"]), Walker(WalkerSettings(dropout=DROPOUT))
-    with closing(walker.env):
+    with closing(walker):
         recover = walker.recoverer(method, model)
         walker.start(SEED)
         for step in range(STEPS):

@@ -44,9 +44,9 @@ class Bridge(Node):
         try:
             self.screen = Screen(self._settings.render, self._settings.video, rate)
         except ValueError:
-            self.game.env.close()
+            self.game.close()
             raise
-        self.screen.callback(self.game.env.close)
+        self.screen.callback(self.game.close)
         self.rewards: list[float] = []
         self.lockstep = not self._settings.realtime
         self.stamp = self.get_clock().now().nanoseconds

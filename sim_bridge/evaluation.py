@@ -102,7 +102,7 @@ def play(trial: Trial) -> list[float]:
     practice = trial.practice if trial.method == "auto" else 0
     seeds = [*range(_PRACTICE_SEED, _PRACTICE_SEED + practice)]
     rewards = []
-    with closing(game.env):
+    with closing(game):
         recover = game.recoverer(trial.method.partition("+")[0], trial.model_file)
         for seed in [*seeds, *range(trial.seed, trial.seed + trial.episodes)]:
             game.start(seed)

@@ -40,6 +40,9 @@ class Game:
             self.outcome = self._ending(float(reward)) if terminated else "ran out of time"
         self.observation = self._damage(observation)
 
+    def close(self) -> None:
+        self.env.close()
+
     def _lost(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
         return self._faults.lost_values(shape) | self._faults.loses_message()
 

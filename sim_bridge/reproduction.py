@@ -32,7 +32,7 @@ def compressible_channels(episodes: int = 3) -> tuple[int, ...]:
     """Measured on clean episodes under the shipped policy."""
     policy, walker = load_policy(POLICIES["walker"]), Walker(WalkerSettings(dropout=0.0))
     windows = []
-    with closing(walker.env):
+    with closing(walker):
         for seed in range(episodes):
             walker.start(seed)
             samples = []

@@ -45,7 +45,7 @@ def walker_against_dropout(dropouts: Sequence[float], steps: int) -> Result:
     for method in ("pchip", "lasso", "auto"):
         for dropout in dropouts:
             walker, times = Walker(WalkerSettings(dropout=dropout)), []
-            with closing(walker.env):
+            with closing(walker):
                 recover = walker.recoverer(method, "")
                 for step in range(steps):
                     if not step or walker.over:

@@ -33,6 +33,7 @@ class Walker(Game):
 
     def start(self, seed: int) -> None:
         # A reset keeps Box2D's world, whose order of contacts depends on the episodes before.
+        self.close()
         self.env = _make_env()
         super().start(seed)
 
